@@ -1,0 +1,1 @@
+"""Time steps, the fixed-point coupling, and the diagnostics of a state."""

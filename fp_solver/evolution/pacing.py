@@ -1,0 +1,56 @@
+"""Chooses the length of each step, from its error and from how its iteration fared."""
+
+import numpy as np
+
+SLOW_ITERATIONS = 28
+MOST_GROWTH = 4.0
+LONG_WAY = 20  # steps still to go, beyond which an exact inverse repays its cost
+
+
+class Pace:
+    def __init__(self, length: float, stages: int, end_time: float) -> None:
+        self.length, self._end_time = length, end_time
+        self._exponent = -1 / (2 * stages - 1)
+        self._last_ideal = np.inf
+        self._ceiling = np.inf  # where the iteration last struggled
+        self._exact_beyond = np.inf
+
+    @property
+    def exact(self) -> bool:
+        """Whether a step this long needs the exact inverse."""
+        return self.length >= self._exact_beyond
+
+    def aim(self, remaining: float) -> None:
+        """Fits the step to the time left before a stop, without leaving a sliver."""
+        if remaining < 1.15 * self.length:
+            self.length = remaining
+        elif remaining < 2.2 * self.length:
+            self.length = 0.47 * remaining
+
+    def _scale(self, error_ratio: float) -> float:
+        return 0.88 * max(error_ratio, 1e-30) ** self._exponent
+
+    def after_error(self, error_ratio: float) -> float:
+        """Shortens a step whose error was too large, and gives the factor."""
+        scale = max(self._scale(error_ratio), 0.15)
+        self.length *= scale
+        return scale
+
+    def after_failure(self, time: float) -> None:
+        self._struggled(time, self.length / 2)
+        self.length /= 2.5
+
+    def after_success(self, time: float, error_ratio: float, iterations: int) -> None:
+        ideal = self.length * min(self._scale(error_ratio), MOST_GROWTH)
+        # Relaxation slows as it goes, so the step that just fits tends to go on growing.
+        trend = float(np.clip(ideal / self._last_ideal, 1, 1.3)) if error_ratio > 1e-3 else 1.0
+        self._ceiling *= 1.3
+        if iterations > SLOW_ITERATIONS:
+            self._struggled(time, self.length)
+        self.length, self._last_ideal = min(ideal * trend, self._ceiling), ideal
+
+    def _struggled(self, time: float, bearable: float) -> None:
+        if self._exact_beyond == np.inf and self._end_time - time > LONG_WAY * self.length:
+            self._exact_beyond = bearable
+        else:
+            self._ceiling = bearable

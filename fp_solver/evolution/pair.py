@@ -1,0 +1,95 @@
+"""Two solutions in step, whose difference estimates the error.
+
+The scout has one degree and one stage fewer. It goes first, and finds the step and the mesh. Its
+answer is then such a good guess for the richer solution that a few iterations finish that one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fp_solver.evolution.radau import radau
+from fp_solver.evolution.stepper import Step, Stepper
+from fp_solver.fem.moments import moments
+from fp_solver.fem.resolution import Resolution
+from fp_solver.fem.space import Space
+from fp_solver.fem.variation import Coupling
+from fp_solver.model.arrays import Array
+
+RICH_LEEWAY = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    stepper: Stepper
+    state: Array
+
+    @property
+    def space(self) -> Space:
+        return self.stepper.space
+
+    @cached_property
+    def density(self) -> Array:
+        return self.space.values(self.state)
+
+    @cached_property
+    def variance(self) -> float:
+        """The least among the variables."""
+        return float(moments(self.space, abs(self.density))[1].diagonal().min())
+
+    def at(self, state: Array) -> "Track":
+        """With the mass put back that left through truncated sides."""
+        return replace(self, state=state / (self.space.values(state) @ self.space.weights))
+
+
+@dataclass(frozen=True, eq=False)
+class TrackMaker:
+    coupling: Coupling
+    resolution: Resolution
+    temperature: float
+    stages: int
+
+    def make(self, space: Space, earlier: Track | None, *, scout: bool) -> Track:
+        """On `space`, with the state of `earlier`, or else the start."""
+        if earlier is None:
+            state = self.resolution.project(space)
+        else:
+            state = space.transfer(earlier.space)(earlier.state)
+        rough = scout and not self.resolution.answers_on_scout
+        variation = self.coupling.on(space, space.values(state), rough)
+        stepper = Stepper(
+            variation,
+            self.temperature,
+            radau(self.stages + (not scout)),
+            1 if scout else RICH_LEEWAY,
+        )
+        return Track(stepper, state).at(state)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    scout: Track
+    rich: Track
+    up: Callable[[Array], Array]
+    down: Callable[[Array], Array]
+
+    @classmethod
+    def join(cls, scout: Track, rich: Track) -> "Pair":
+        return cls(scout, rich, rich.space.sampler(scout.space), scout.space.sampler(rich.space))
+
+    def guess(self, scouted: Step) -> Array:
+        """The richer track's increments, from the scout's."""
+        tableau = self.scout.stepper.tableau
+        return self.up(tableau.interpolation(self.rich.stepper.tableau.nodes) @ scouted.increments)
+
+    def discrepancy(self) -> float:
+        """The L1 distance between the two at the scout's nodes: the error that they evolved."""
+        return float(self.scout.stepper.norms(self.down(self.rich.state) - self.scout.state))
+
+    def error_estimate(self, answers_on_scout: bool) -> float:
+        estimate = self.discrepancy() + self.rich.space.unresolved(self.rich.state)
+        if answers_on_scout:
+            estimate += self.rich.space.distance(
+                self.rich.state, self.scout.space, self.scout.state
+            )
+        return estimate

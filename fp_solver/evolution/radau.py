@@ -1,0 +1,62 @@
+"""Radau IIA collocation: s stages, order 2s − 1, and L-stable."""
+
+from dataclasses import dataclass
+from functools import cache
+from math import factorial
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from fp_solver.model.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tableau:
+    """A step's unknowns are the increments from its start to each of the `nodes`."""
+
+    nodes: Array
+    differentiation: Array  # increments to slopes at the nodes: the inverse of Butcher's matrix
+    to_legendre: Array  # increments to the Legendre coefficients of their polynomial
+    # `differentiation` is Re(back · shifts · forward), with one shift of each conjugate pair.
+    shifts: Array
+    forward: Array
+    back: Array
+
+    @property
+    def stages(self) -> int:
+        return len(self.nodes)
+
+    def interpolation(self, shares: Array) -> Array:
+        """Increments at the nodes to increments at other shares of the step."""
+        return legendre.legvander(2 * shares - 1, self.stages) @ self.to_legendre
+
+    def local_error(self, increments: Array, weights: Array) -> float:
+        """An L1 estimate of the error at the step's end, from the polynomial's last two terms.
+
+        On a mode exp(z), their ratio is z/(4s − 2), and the error is the last times
+        z^s (s − 1)!/(2s − 1)!. No mode's error is over a tenth of its last term.
+        """
+        s = self.stages
+        before, last = abs(self.to_legendre[-2:] @ increments) @ weights
+        z = (4 * s - 2) * last / (before + 1e-300)
+        return float(last * min(0.1, z**s * factorial(s - 1) / factorial(2 * s - 1)))
+
+    def steps_to_smooth(self, error: float) -> int:
+        """How many equal steps bring every decaying mode to within `error` of its true size."""
+        z = np.geomspace(0.05, 1e4, 300)
+        sources = self.forward.sum(axis=1) * self.shifts
+        growth = (self.back[-1] * sources / np.add.outer(z, self.shifts)).sum(axis=1).real
+        return next(n for n in range(2, 999) if abs(growth**n - np.exp(-n * z)).max() < error)
+
+
+@cache
+def radau(stages: int) -> Tableau:
+    nodes = (np.sort(legendre.legroots([0] * (stages - 1) + [-1, 1]).real) + 1) / 2
+    nodes[-1] = 1
+    to_legendre = np.linalg.inv(legendre.legvander(2 * np.append(0, nodes) - 1, stages))[:, 1:]
+    slopes = 2 * legendre.legvander(2 * nodes - 1, stages - 1) @ legendre.legder(to_legendre)
+    shifts, vectors = np.linalg.eig(slopes)
+    kept = shifts.imag >= 0
+    back = vectors[:, kept] * np.where(shifts[kept].imag > 0, 2, 1)
+    forward = np.linalg.inv(vectors)[kept]
+    return Tableau(nodes, slopes, to_legendre, shifts[kept] + 0j, forward + 0j, back + 0j)

@@ -1,0 +1,125 @@
+"""The finite-element space on a box: a tensor product of axes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+
+from fp_solver.fem import indicators
+from fp_solver.fem.axis import Axis
+from fp_solver.fem.direct_inverse import BandedInverse, SparseInverse
+from fp_solver.fem.element import composite_gauss
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.matrices import Banded, Matrix
+from fp_solver.fem.separable_inverse import SeparableInverse
+from fp_solver.fem.space import Frozen, Inverse
+from fp_solver.model.arrays import Array
+
+BANDED_WORK = 300_000
+MOST_FACTORED = 60_000  # nodes in 2D, beyond which sparse factors are too slow and too large
+
+
+class BoxSpace(Grid):
+    """Gauss–Lobatto quadrature makes the mass matrix diagonal, and a state its own field."""
+
+    @property
+    def node_volumes(self) -> Array:
+        return self.weights
+
+    @property
+    def row_weights(self) -> Array:
+        return self.weights
+
+    def values(self, state: Array) -> Array:
+        return state
+
+    def mass(self, state: Array) -> Array:
+        return state
+
+    def derivative(self, direction: int, field: Array) -> Array:
+        return self.apply(direction, self._operators[direction][0], field)
+
+    def divergence(self, direction: int, flux: Array) -> Array:
+        return self.apply(direction, self._operators[direction][1], flux)
+
+    @cached_property
+    def _operators(self) -> list[tuple[Matrix, Matrix]]:
+        """Skipping a matrix's zeros pays only when there are many lines to apply it to."""
+        return [
+            (Banded.of(axis.derivative, axis.starts), Banded.of(axis.divergence, axis.starts))
+            if self.size * axis.size > BANDED_WORK and self.dimension > 1
+            else (axis.derivative, axis.divergence)
+            for axis in self.axes
+        ]
+
+    def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
+        # A wall here would pile the outflow into a layer too thin for the mesh, which is unstable.
+        nodes, conductance = self._open_faces[direction]
+        if nodes.size:
+            outflow = np.maximum(slope.take(nodes, axis=-1) * conductance, 0)
+            rate[..., nodes] -= outflow * density.take(nodes, axis=-1)
+
+    @cached_property
+    def _open_faces(self) -> list[tuple[Array, Array]]:
+        index = np.arange(self.size).reshape(self.shape)
+        faces = []
+        for direction, axis in enumerate(self.axes):
+            ends = np.array([0, axis.size - 1])[axis.open_ends]
+            nodes = np.moveaxis(index.take(ends, axis=direction), direction, 0).ravel()
+            conductance = np.where(ends, -1, 1) / axis.weights[ends]
+            faces.append((nodes, np.repeat(conductance, self.size // axis.size)))
+        return faces
+
+    def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
+        if self.dimension == 1:
+            return BandedInverse(self, frozen.temperature, frozen.slopes[0])
+        if exact and self.dimension == 2 and self.size <= MOST_FACTORED:
+            return SparseInverse(self, frozen.temperature, frozen.slopes)
+        return SeparableInverse.choose(self, frozen, earlier)
+
+    def with_axes(self, axes: Sequence[Axis]) -> "BoxSpace":
+        return self if tuple(axes) == self.axes else BoxSpace(axes)
+
+    def enriched(self) -> "BoxSpace":
+        return BoxSpace([axis.enriched for axis in self.axes])
+
+    def transfer(self, source: Grid) -> Callable[[Array], Array]:
+        operators = [
+            None if axis is old else axis.continuous(axis.projection(old))
+            for axis, old in zip(self.axes, source.axes, strict=True)
+        ]
+        return lambda state: source.apply_each(operators, state)
+
+    def sampler(self, source: Grid) -> Callable[[Array], Array]:
+        pairs = zip(self.axes, source.axes, strict=True)
+        operators = [old.interpolation(axis.nodes) for axis, old in pairs]
+        return lambda state: source.apply_each(operators, state)
+
+    def distance(self, state: Array, other: Grid, other_state: Array) -> float:
+        # Gauss points, because the difference is least at the nodes.
+        rules = [composite_gauss(a.edges, int(a.degrees.max()) + 2) for a in self.axes]
+        points, weights = ([part.ravel() for part in parts] for parts in zip(*rules, strict=True))
+        gap = abs(self.resample(state, points) - other.resample(other_state, points))
+        return float(reduce(np.matmul, reversed(weights), gap))
+
+    def joined(self, field: Array) -> Array:
+        """The continuous state with the mass and moments of a field that jumps between cells."""
+        for direction, axis in enumerate(self.axes):
+            field = self.apply(direction, axis.gather[axis.dofs], field)
+        return field
+
+    def truncate(self, state: Array) -> Array:
+        tapers = []
+        for direction, axis in enumerate(self.axes):
+            reach = indicators.reach(axis, self.marginal(direction, abs(state)))[[0, -1]]
+            depths = (
+                abs(axis.nodes[:, None] - axis.span) * indicators.TAIL_STEEPNESS / (reach + 1e-100)
+            )
+            tapers.append(1 - np.exp(-(depths.clip(0, 20) ** 2)) @ axis.open_ends / 2)
+        return state * reduce(np.multiply.outer, tapers).ravel()
+
+    def unresolved(self, state: Array) -> float:
+        return sum(
+            float(survey.cell_errors.sum() + survey.end_errors.sum())
+            for survey in indicators.survey(self, state)
+        )

@@ -1,0 +1,171 @@
+"""W∗q between grids, as a chain of one-dimensional convolutions.
+
+The kernel is fitted by piecewise polynomials over the lags that occur, and split into a tensor
+train. Each factor is integrated exactly against the density, so a kernel may have kinks or be
+narrower than the cells.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import svd
+
+from fp_solver.errors import InputError
+from fp_solver.fem.axis import Axis
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.element import composite_gauss
+from fp_solver.fem.fitting import fit, plain_space
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.limits import require_memory
+from fp_solver.fem.matrices import along, dense
+from fp_solver.fem.sharp import find_sharp_points
+from fp_solver.model.arrays import Array, open_grid
+from fp_solver.model.domain import Box
+from fp_solver.model.functions import Function
+from fp_solver.model.terms import blocks
+
+LONGEST_AXIS = 1200  # nodes; a longer one is convolved on a coarser copy, as W∗q is smooth
+PADDING = 0.2  # of the lags' range on each side, so that one fit serves many meshes
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    lags: Grid
+    cores: list[Array]  # each shaped (rank before, lag node, rank after)
+    pinned: list[bool]
+    peak: float  # the greatest density that it is accurate for
+
+
+class Convolver:
+    """`allowed` is the error in W∗q that can be borne."""
+
+    def __init__(self, kernel: Function, allowed: float) -> None:
+        self._kernel, self._allowed = kernel, allowed
+        self._expansion: Expansion | None = None
+        self._rough_expansion: Expansion | None = None
+
+    def between(
+        self, source: Grid, target: Grid, peak: float, rough: bool
+    ) -> Callable[[Array], Array]:
+        expansion = self._expand(target.bounds - source.bounds[:, ::-1], peak, rough)
+        inner_source, inner_target = _shortened(source), _shortened(target)
+        links = [
+            _link(*parts)
+            for parts in zip(
+                expansion.cores,
+                expansion.lags.axes,
+                expansion.pinned,
+                inner_source.axes,
+                inner_target.axes,
+                strict=True,
+            )
+        ]
+        down = [
+            None if inner is outer else inner.projection(outer)
+            for inner, outer in zip(inner_source.axes, source.axes, strict=True)
+        ]
+        up = [
+            None if inner is outer else inner.interpolation(outer.nodes)
+            for inner, outer in zip(inner_target.axes, target.axes, strict=True)
+        ]
+        ranks = [core.shape[2] for core in expansion.cores]
+
+        def convolve(density: Array) -> Array:
+            # Each link turns the axes (rank, source node) into (target node, next rank).
+            chain = source.apply_each(down, density)
+            rest = inner_source.size
+            for link, length in zip(links, inner_source.shape, strict=True):
+                rest //= length
+                chain = chain.reshape(-1, link.shape[1], rest)
+                chain = along(link, chain, -2) if rest > 1 else along(link, chain[..., 0], -1)
+            return inner_target.apply_each(up, chain.reshape((*density.shape[:-1], -1)))
+
+        require_memory(20 * max(ranks) * target.size, "The interaction", "Loosen solve.tolerance")
+        return convolve
+
+    def _expand(self, lags: Array, peak: float, rough: bool) -> Expansion:
+        known = self._rough_expansion if rough else self._expansion
+        lengths = np.ptp(lags, axis=1)
+        if known is not None:
+            held = known.lags.bounds
+            covered = (held[:, 0] <= lags[:, 0]).all() and (lags[:, 1] <= held[:, 1]).all()
+            if covered and peak <= known.peak and (np.ptp(held, axis=1) < 8 * lengths).all():
+                return known
+        bounds = lags + np.outer(lengths, [-PADDING, PADDING])
+        self._expansion, self._rough_expansion = self._fit(bounds, 4 * peak)
+        return self._rough_expansion if rough else self._expansion
+
+    def _fit(self, bounds: Array, peak: float) -> tuple[Expansion, Expansion]:
+        """The expansion, and one of lower degree and rank, whose difference shows the error."""
+        kernel = self._kernel
+        marks = [np.union1d(x, [0.0]) for x in kernel.landmarks]
+        pins = find_sharp_points(kernel.raw, bounds, marks, kernel.smooth, self._allowed)
+
+        def sample(space: Grid) -> Array:
+            return kernel(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
+
+        first = plain_space(Box(bounds), bounds, [4] * len(bounds), 16)
+        fitted = fit(sample, first, self._allowed / peak, np.inf, pins)
+        if not abs(fitted.values).max() < 1e150:
+            raise InputError("interaction overflows at the distances that occur. Rescale it.")
+        finer: BoxSpace = fitted.space.enriched()
+        pinned = [bool(x.size) for x in pins]
+        cutoff = self._allowed / np.sqrt(peak)
+        return (
+            Expansion(finer, _tensor_train(finer, sample(finer), cutoff / 4), pinned, peak),
+            Expansion(
+                fitted.space, _tensor_train(fitted.space, fitted.values, cutoff), pinned, peak
+            ),
+        )
+
+
+def _tensor_train(grid: Grid, values: Array, cutoff: float) -> list[Array]:
+    """Drops what is below `cutoff` in the L2 norm."""
+    rest = (values * np.sqrt(grid.weights))[None]
+    cores = []
+    for axis in grid.axes[:-1]:
+        left, sizes, right = svd(rest.reshape(len(rest) * axis.size, -1), full_matrices=False)
+        rank = max(1, np.count_nonzero(sizes > max(cutoff, 3e-15 * sizes[0])))
+        cores.append(left[:, :rank].reshape(-1, axis.size, rank))
+        rest = sizes[:rank, None] * right[:rank]
+    cores.append(rest[:, :, None])
+    return [core / np.sqrt(a.weights)[:, None] for core, a in zip(cores, grid.axes, strict=True)]
+
+
+def _shortened(grid: Grid) -> Grid:
+    def shorten(axis: Axis) -> Axis:
+        if axis.size <= LONGEST_AXIS:
+            return axis
+        kept = np.unique(np.linspace(0, len(axis.widths), 60).round().astype(int))
+        # The degree follows the axis's own, so that the error estimate sees this step too.
+        return axis.with_cells(axis.edges[kept], 14 + int(axis.degrees.max()) % 3)
+
+    return Grid([shorten(axis) for axis in grid.axes])
+
+
+def _link(core: Array, lags: Axis, pinned: bool, source: Axis, target: Axis) -> Array:
+    """∫ core(x − y) φ(y) dy, for each target node x and each basis function φ of the source."""
+    before, _, after = core.shape
+    require_memory(2 * before * after * source.size * target.size, "The interaction", "Smooth it")
+    factors = np.moveaxis(core, 1, 0).reshape(lags.size, -1)
+    count = int(source.degrees.max() + lags.degrees.max()) // 2 + 1
+    pieces = np.ceil(source.widths / lags.widths.min())
+    # One rule serves all targets if the kernel is smooth on the scale of the source's cells.
+    shared = not pinned and pieces.sum() <= 2 * (len(source.widths) + len(lags.widths))
+    link = np.empty((target.size, source.size, before * after))
+    width = count * (len(source.widths) + len(lags.widths)) * (source.size + lags.size)
+    for run in blocks(target.size, width):
+        x = target.nodes[run, None]
+        if shared:
+            marks = np.append(0, np.cumsum(pieces))
+            edges = np.interp(np.arange(marks[-1] + 1), marks, source.edges)[None]
+        else:
+            own = np.broadcast_to(source.edges, (len(x), len(source.edges)))
+            edges = np.sort(np.hstack([own, (x - lags.edges).clip(*source.span)]))
+        y, weights = (part.reshape(len(edges), -1) for part in composite_gauss(edges, count))
+        kernel = lags.interpolation((x - y).ravel()) @ factors
+        basis = dense(source.interpolation(y.ravel())).reshape(*y.shape, -1) * weights[..., None]
+        link[run] = basis.mT @ kernel.reshape(len(x), y.shape[1], -1)
+    link = link.reshape(target.size, source.size, before, after)
+    return link.transpose(0, 3, 2, 1).reshape(target.size * after, before * source.size)

@@ -1,0 +1,84 @@
+"""Fits a density that is given as a function, wherever its mass may lie."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import Fit, fit, pinned, plain_space
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.sharp import find_sharp_points
+from fp_solver.fem.support import Scan, scan_support
+from fp_solver.model.arrays import Array, open_grid
+from fp_solver.model.domain import Box
+from fp_solver.model.functions import Function
+from fp_solver.model.initial import Gaussian
+from fp_solver.model.symmetry import check_seam
+
+MOST_MISSES = 30
+
+# A normalised fit, and the places along each axis where the density is not smooth.
+type DensityFit = tuple[Fit, list[Array]]
+
+
+def fit_gaussian(law: Gaussian, domain: Box, error: float) -> DensityFit:
+    density = law.function(domain)
+    reach = np.sqrt(-2 * np.log(error / 10)) * law.std
+    bounds = law.mean[:, None] + np.outer(reach, [-1, 1])
+    if not domain.contains(bounds.T).all() or domain.periodic.any():
+        return fit_density(density, domain, error)
+    pins = [np.empty(0)] * domain.dimension
+    first = plain_space(domain, bounds, [2] * domain.dimension, 4 - round(2 * np.log10(error)))
+    return _fit_normalised(density, first, error, pins), pins
+
+
+def fit_density(density: Function, domain: Box, error: float) -> DensityFit:
+    scan, bounds = scan_support(density, domain, error / 10)
+    check_seam(density, domain, bounds, float(scan.values.max()))
+    # There may be a jump just where the mass ends, so the search goes a little further.
+    padded = (bounds + np.outer(np.ptp(bounds, axis=1), [-0.02, 0.02])).T.clip(*domain.bounds.T).T
+    threshold = error * scan.masses.sum() / np.prod(np.ptp(bounds, axis=1))
+    pins = find_sharp_points(density.raw, padded, density.landmarks, density.smooth, threshold)
+    space = _quantile_space(domain, scan, padded)
+    for _ in range(MOST_MISSES):
+        fitted = _fit_normalised(density, space, error, pins)
+        missed = _missed(fitted, scan, error) if fitted.converged else None
+        if missed is None:
+            return fitted, pins
+        pins = [np.append(*pair) for pair in zip(pins, missed, strict=True)]
+        space = pinned(space, [axis.edges for axis in fitted.space.axes])
+    return replace(fitted, converged=False), pins
+
+
+def _fit_normalised(density: Function, first: BoxSpace, error: float, pins: Sequence[Array]) -> Fit:
+    def sample(space: Grid) -> Array:
+        values = density(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
+        return values / (values @ space.weights or 1.0)
+
+    return fit(sample, first, error, error, pins)
+
+
+def _quantile_space(domain: Box, scan: Scan, bounds: Array) -> BoxSpace:
+    space = plain_space(domain, bounds, [1] * domain.dimension, 14)
+    edges = []
+    for k, x in enumerate(scan.axes):
+        cumulative = np.cumsum(scan.marginal(k))
+        edges.append(np.interp(np.array([0.02, 0.5, 0.98]) * cumulative[-1], cumulative, x))
+    return pinned(space, edges)
+
+
+def _missed(fitted: Fit, scan: Scan, error: float) -> Array | None:
+    """The worst point of the scan, if the fit's nodes have passed over something there."""
+    predicted = fitted.space.resample(fitted.values, scan.axes)
+    scale = np.vdot(scan.masses, scan.values) / np.vdot(scan.masses, predicted)
+    misfit = abs(scan.values / scale - predicted)
+    # Exactly on a jump, the two may take different sides.
+    for k, (x, axis) in enumerate(zip(scan.axes, fitted.space.axes, strict=True)):
+        gaps = abs(np.subtract.outer(x, axis.edges)).min(axis=1)
+        np.moveaxis(misfit, k, 0)[gaps < 1e-9 * np.ptp(axis.span)] = 0
+    if np.vdot(misfit, scan.volumes) < max(20 * error, 1e-12):
+        return None
+    significant = misfit * scan.volumes > error / misfit.size
+    worst = np.unravel_index(np.argmax(misfit * significant), misfit.shape)
+    return np.array([x[i] for x, i in zip(scan.axes, worst, strict=True)])

@@ -1,0 +1,97 @@
+"""Direct inverses of (shift − J) on a box, where J is the drift–diffusion operator for a fixed g."""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import splu
+
+from fp_solver.fem.axis import Axis
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.matrices import matrix
+from fp_solver.model.arrays import Array
+
+_cell_entries: WeakKeyDictionary[Axis, tuple[Array, Array]] = WeakKeyDictionary()
+
+
+def line_operator(axis: Axis, temperature: float, slopes: Array) -> Array:
+    """The entries of J at `axis.pattern`, for each row of `slopes`, with rows for the unknowns."""
+    if axis not in _cell_entries:
+        stiffness = axis.entries(lambda cell: cell.stiffness, -1)
+        _cell_entries[axis] = stiffness, axis.entries(lambda c: c.derivative.T * c.weights, 0)
+    stiffness, transport = _cell_entries[axis]
+    rows, columns = axis.pattern
+    entries = temperature * stiffness + transport * slopes[..., columns]
+    for end, inward in ((0, 1), (-1, -1)):
+        if axis.open_ends[end]:
+            entries[..., end] += np.maximum(inward * slopes[..., end], 0)
+    return entries / -axis.dof_weights[axis.dofs[rows]]
+
+
+class BandedInverse:
+    """Exact in one dimension, and cheap enough to build for every step."""
+
+    def __init__(self, grid: Grid, temperature: float, slopes: Array) -> None:
+        axis = grid.axes[0]
+        count = len(axis.dof_weights)
+        self._places = axis.dofs
+        if axis.periodic:  # folding the ring in half brings its two ends together
+            self._places = np.minimum(2 * axis.dofs, 2 * (count - axis.dofs) - 1)
+        rows, columns = (self._places[index] for index in axis.pattern)
+        self._width = width = int(abs(rows - columns).max())
+        entries = line_operator(axis, temperature, slopes)
+        shape = (count, 3 * width + 1)
+        self._band = matrix(-entries, columns, 2 * width + rows - columns, shape, dense=True)
+        self._nodes = np.empty(count, dtype=int)
+        self._nodes[self._places] = np.arange(axis.size)
+
+    def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
+        width = self._width
+        bands = np.empty((len(shifts), *self._band.shape), dtype=complex)
+        bands[:] = self._band
+        bands[:, :, 2 * width] += shifts[:, None]
+        stacked = bands.reshape(-1, 3 * width + 1).T
+        factors, pivots, _ = lapack.zgbtrf(stacked, width, width, overwrite_ab=True)
+
+        def solve(residual: Array) -> Array:
+            right = (forward @ residual.take(self._nodes, axis=1)).ravel()
+            solution, _ = lapack.zgbtrs(factors, width, width, right, pivots, overwrite_b=True)
+            return (back @ solution.reshape(len(shifts), -1)).real.take(self._places, axis=1)
+
+        return solve
+
+
+class SparseInverse:
+    """Exact in two dimensions, for long steps in a drift that is far from separable."""
+
+    def __init__(self, grid: Grid, temperature: float, slopes: list[Array]) -> None:
+        counts = [len(axis.dof_weights) for axis in grid.axes]
+        lines = [np.unique(axis.dofs, return_index=True)[1] for axis in grid.axes]
+        self._nodes = np.ravel_multi_index(np.ix_(*lines), grid.shape).ravel()
+        self._places = np.ravel_multi_index(np.ix_(*(a.dofs for a in grid.axes)), counts).ravel()
+        unknowns = np.arange(len(self._nodes)).reshape(counts)
+        self._operator = sparse.csc_array((unknowns.size,) * 2)
+        for k, axis in enumerate(grid.axes):
+            by_line = np.moveaxis(grid.tensor(slopes[k]), k, 1)[lines[1 - k]]
+            entries = line_operator(axis, temperature, by_line)
+            index = np.moveaxis(unknowns, k, 1)
+            rows, columns = (index[:, axis.dofs[nodes]].ravel() for nodes in axis.pattern)
+            self._operator += sparse.csc_array(
+                (entries.ravel(), (rows, columns)), self._operator.shape
+            )
+
+    def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
+        identity = sparse.eye_array(len(self._nodes), format="csc")
+        factors = [
+            splu(shift * identity - self._operator, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3)
+            for shift in shifts
+        ]
+
+        def solve(residual: Array) -> Array:
+            rights = forward @ residual.take(self._nodes, axis=1)
+            solutions = [lu.solve(right) for lu, right in zip(factors, rights, strict=True)]
+            return (back @ solutions).real.take(self._places, axis=1)
+
+        return solve

@@ -1,0 +1,76 @@
+"""Finds a grid that holds a given function to a given accuracy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from fp_solver.fem import indicators
+from fp_solver.fem.axis import Axis
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.refinement import Goal, missing_pins, plan_axis, plan_span, snapped, with_pins
+from fp_solver.model.arrays import Array
+from fp_solver.model.domain import Box
+
+MOST_ROUNDS = 120
+MOST_NODES = {1: 20_000, 2: 250_000, 3: 1_500_000}
+ROUND_OFF = 2e-14  # the least error that the indicators can see, relative to the field's mass
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    space: BoxSpace
+    values: Array
+    converged: bool
+    contained: bool  # whether the function has died out at the open ends
+
+
+def plain_space(domain: Box, bounds: Array, cells: Sequence[int], degree: int) -> BoxSpace:
+    """Equal cells over `bounds`, or all the way round a periodic variable."""
+    spans = [
+        limits if periodic else snapped(span, limits)
+        for span, limits, periodic in zip(bounds, domain.bounds, domain.periodic, strict=True)
+    ]
+    parts = zip(spans, cells, domain.periodic, domain.bounds, strict=True)
+    return BoxSpace([Axis(np.linspace(*span, n + 1), degree, *rest) for span, n, *rest in parts])
+
+
+def pinned(space: BoxSpace, pins: Sequence[Array]) -> BoxSpace:
+    return space.with_axes([with_pins(*pair) for pair in zip(space.axes, pins, strict=True)])
+
+
+def lacks_pins(space: BoxSpace, pins: Sequence[Array]) -> bool:
+    return any(missing_pins(*pair).size for pair in zip(space.axes, pins, strict=True))
+
+
+def fit(
+    sample: Callable[[BoxSpace], Array],
+    space: BoxSpace,
+    cell_error: float,
+    end_error: float,
+    pins: Sequence[Array],
+) -> Fit:
+    """Adapts `space` until the indicators of its `sample` are within the errors.
+
+    The open ends move too, and stay outside the `pins`, which become cell edges.
+    """
+    space = pinned(space, pins)
+    for attempt in range(MOST_ROUNDS):
+        values = sample(space)
+        surveys = indicators.survey(space, values)
+        share = max(cell_error, ROUND_OFF * float(abs(values) @ space.weights)) / space.dimension
+        resolved = all(survey.cell_errors.sum() <= share for survey in surveys)
+        contained = all(survey.end_errors.max() <= end_error for survey in surveys)
+        latest = Fit(space, values, resolved and contained, contained)
+        if latest.converged:
+            break
+        axes = []
+        for k, survey in enumerate(surveys):
+            goal = Goal(share / 3, pins[k], coarsen=attempt % 4 == 0)
+            span = plan_span(survey, end_error / 10, pins[k]) if end_error < np.inf else None
+            axes.append(plan_axis(space, k, values[None], survey, goal, span))
+        if tuple(axes) == space.axes or prod(a.size for a in axes) > MOST_NODES[space.dimension]:
+            break
+        space = BoxSpace(axes)
+    return latest

@@ -1,0 +1,106 @@
+"""Piecewise polynomials on a tensor product of axes."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
+
+from fp_solver.fem.axis import Axis
+from fp_solver.fem.matrices import Matrix, along
+from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid
+from fp_solver.model.terms import blocks
+
+
+class Grid:
+    """A field is flat, in C order. A batch of fields has further axes in front."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes = tuple(axes)
+        self.dimension = len(self.axes)
+        self.shape = tuple(axis.size for axis in self.axes)
+        self.size = prod(self.shape)
+        self.bounds = np.array([axis.span for axis in self.axes])
+
+    @cached_property
+    def weights(self) -> Array:
+        return reduce(np.multiply.outer, (axis.weights for axis in self.axes)).ravel()
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return open_grid([axis.nodes for axis in self.axes])
+
+    @cached_property
+    def points(self) -> Array:
+        return as_points(self.coordinates)
+
+    def tensor(self, field: Array) -> Array:
+        return field.reshape(field.shape[:-1] + self.shape)
+
+    def apply(self, direction: int, operator: Matrix, field: Array) -> Array:
+        tensor = along(operator, self.tensor(field), direction - self.dimension)
+        return tensor.reshape((*field.shape[:-1], -1))
+
+    def apply_each(self, operators: Sequence[Matrix | None], field: Array) -> Array:
+        tensor = self.tensor(field)
+        for direction, operator in enumerate(operators):
+            if operator is not None:
+                tensor = along(operator, tensor, direction - self.dimension)
+        return tensor.reshape((*field.shape[:-1], -1))
+
+    def marginal(self, direction: int, field: Array) -> Array:
+        """The integral over all the other directions."""
+        sums = [None if k == direction else axis.weights[None] for k, axis in enumerate(self.axes)]
+        return self.apply_each(sums, field)
+
+    def resample(self, field: Array, coordinates: Sequence[Array]) -> Array:
+        """The field on the tensor grid with those coordinates along each axis."""
+        pairs = zip(self.axes, coordinates, strict=True)
+        flat = self.apply_each([axis.interpolation(x) for axis, x in pairs], field)
+        return flat.reshape([*field.shape[:-1], *map(len, coordinates)])
+
+    def evaluate(self, field: Array, points: Array) -> Array:
+        """One field at points shaped (m, d): 0 off the grid."""
+        values = np.empty(len(points))
+        for run in blocks(len(points), self._cell_size):
+            index, bases = self._stencils(points[run])
+            local = field[index]
+            for basis in reversed(bases):
+                local = np.einsum("m...k,mk->m...", local, basis)
+            values[run] = local
+        return values
+
+    def deposit(self, points: Array, masses: Array) -> Array:
+        """The L2 projection, cell by cell, of point masses."""
+        cells = [np.searchsorted(a.edges[1:-1], x, "right") for a, x in self._by_axis(points)]
+        labels = np.ravel_multi_index(cells, [len(axis.widths) for axis in self.axes])
+        order = np.argsort(labels, kind="stable")
+        loads = np.zeros(self.shape)
+        for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            home = [a.cell_slice(c[members[0]]) for a, c in zip(self.axes, cells, strict=True)]
+            block = loads[tuple(home)]
+            for run in blocks(len(members), 8 * block[..., 0].size + 100):
+                chosen = members[run]
+                pairs = zip(self._by_axis(points[chosen]), block.shape, strict=True)
+                *leading, last = (axis.basis(x)[1][:, :length] for (axis, x), length in pairs)
+                products = masses[chosen, None]
+                for basis in leading:
+                    products = (products[:, :, None] * basis[:, None]).reshape(len(chosen), -1)
+                block += (products.T @ last).reshape(block.shape)
+        return self.apply_each([axis.inverse_mass for axis in self.axes], loads.ravel())
+
+    def _by_axis(self, points: Array) -> list[tuple[Axis, Array]]:
+        return list(zip(self.axes, points.T, strict=True))
+
+    @cached_property
+    def _cell_size(self) -> int:
+        return prod(int(axis.degrees.max()) + 1 for axis in self.axes)
+
+    def _stencils(self, points: Array) -> tuple[Array, list[Array]]:
+        index, bases = np.zeros(len(points), dtype=int), []
+        for axis, x in self._by_axis(points):
+            columns, basis = axis.basis(x)
+            spread = columns.reshape(len(points), *[1] * len(bases), -1)
+            index = index[..., None] * axis.size + spread
+            bases.append(basis)
+        return index, bases

@@ -1,0 +1,93 @@
+"""Where the energy's kinks and spikes call for cell edges."""
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.fem.sharp import find_sharp_points
+from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
+from fp_solver.model.case import Case
+from fp_solver.model.functions import Function
+from fp_solver.model.network import Risk
+from fp_solver.model.terms import EnergyTerm, Interaction, Potential
+
+MOST_ROWS = 200  # among more data rows than this, one row's kink is too faint to need an edge
+
+
+class Pins:
+    """Searches each region that the mesh comes to cover."""
+
+    def __init__(self, case: Case, accuracy: float, points: Array, masses: Array) -> None:
+        self._limits = case.box.bounds
+        self._threshold = 0.1 * accuracy * case.temperature
+        # A convolution is smoother than its density, so it needs no edges of its own.
+        self._functions = [
+            _shape_of_term(term, points, masses)
+            for term in case.energy_terms
+            if not isinstance(term, Interaction)
+        ]
+        self.smooth = all(function.smooth for function in self._functions)
+        self.found = [np.empty(0)] * case.dimension
+        self._searched = np.zeros((case.dimension, 2))
+
+    def within(self, bounds: Array) -> list[Array]:
+        lengths = np.ptp(bounds, axis=1)
+        inside = (self._searched[:, 0] <= bounds[:, 0]) & (bounds[:, 1] <= self._searched[:, 1])
+        if not (inside & (np.ptp(self._searched, axis=1) < 6 * lengths)).all():
+            padded = bounds + np.outer(lengths, [-0.25, 0.25])
+            self._searched = padded.clip(self._limits[:, :1], self._limits[:, 1:])
+            self.search(self._searched)
+        return self.found
+
+    def search(self, bounds: Array) -> None:
+        for function in self._functions:
+            sharp = find_sharp_points(
+                function.raw, bounds, function.landmarks, function.smooth, self._threshold
+            )
+            for k, points in enumerate(sharp):
+                if points.size:
+                    self._refuse_jumps(function, bounds, k, points)
+                    gaps = abs(np.subtract.outer(points, self.found[k]))
+                    new = points[(gaps > 1e-7 * np.ptp(bounds[k])).all(axis=1)]
+                    self.found[k] = np.union1d(self.found[k], new)
+
+    def _refuse_jumps(self, function: Function, bounds: Array, direction: int, at: Array) -> None:
+        def change(reach: float) -> Array:
+            axes = [low + (high - low) * np.array([0.38, 0.47, 0.56]) for low, high in bounds]
+            sides = []
+            for side in (at - reach, at + reach):
+                axes[direction] = side
+                sides.append(np.moveaxis(function.raw(open_grid(axes)), direction, 0))
+            return np.nan_to_num(abs(sides[1] - sides[0])).reshape(len(at), -1).max(axis=1)
+
+        near = max(1e-11 * np.ptp(bounds[direction]), 100 * np.spacing(abs(at).max()))
+        step = change(near)
+        jumps = (step > 0.9 * change(100 * near)) & (step > 1e3 * self._threshold)
+        if jumps.any():
+            raise InputError(
+                f"{function.label} jumps where variable {direction + 1} is {at[jumps][0]:.6g}, so "
+                "it has no gradient there. Smooth the step, as with tanh(x / width), or put a "
+                "wall there with [domain] box."
+            )
+
+
+def _shape_of_term(term: EnergyTerm, points: Array, masses: Array) -> Function:
+    """A function with the term's kinks, at about their strength, whatever q is."""
+    if isinstance(term, Potential):
+        return term.function
+    if isinstance(term, Risk):
+        network = term.network
+        rows = np.arange(0, len(network.targets), 1 + len(network.targets) // MOST_ROWS)
+        size = np.mean(abs(network.loss.derivative(0 * network.targets, network.targets))) or 1.0
+        weights = np.random.default_rng(0).uniform(1, 2, len(rows)) * size / len(network.targets)
+
+        def mixture(coordinates: Coordinates) -> Array:
+            features = term.features(coordinates, network.inputs[rows])
+            return (weights @ features).reshape(shape_of(coordinates))
+
+        return Function(term.label, mixture, term.smooth, term.landmarks)
+
+    def variation(coordinates: Coordinates) -> Array:
+        field = term.variation(points, masses, as_points(coordinates))
+        return np.reshape(field, shape_of(coordinates))
+
+    return Function(f"'{term.name}'", variation, False, [np.empty(0)] * points.shape[1])

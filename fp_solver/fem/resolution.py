@@ -1,0 +1,42 @@
+"""The policies that choose a run's spaces."""
+
+from typing import Any, Protocol
+
+from fp_solver.fem.space import Space
+from fp_solver.model.arrays import Array
+
+
+class Resolution(Protocol):
+    """A run is solved twice over: on the scout's space, which is chosen here, and on a richer one.
+
+    The spaces passed in are always this policy's own.
+    """
+
+    @property
+    def answers_on_scout(self) -> bool:
+        """Whether the user asked for the scout's space, so that the richer one is only a check."""
+        ...
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the space could not be made as fine as the accuracy calls for."""
+        ...
+
+    def first(self, smoothing: float) -> Space:
+        """For the start, once diffusion has spread it over the length `smoothing`."""
+        ...
+
+    def richer(self, space: Any) -> Space: ...
+
+    def project(self, space: Any) -> Array:
+        """The start."""
+        ...
+
+    def review(
+        self, space: Any, states: Array, keep: Array | None, strict: bool
+    ) -> tuple[bool, Space]:
+        """Whether `space` held the states that a step passed through, and the space to go on with.
+
+        That space covers the bounds `keep`. `strict` is for a state that will be saved.
+        """
+        ...

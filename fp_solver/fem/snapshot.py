@@ -1,0 +1,48 @@
+"""A computed density, which can be read at any point."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.fem.box import BoxSpace
+from fp_solver.model.arrays import Array, numbers
+from fp_solver.model.domain import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """`values` may dip below zero by about the error. What is read from them never does."""
+
+    space: BoxSpace
+    values: Array
+
+    @property
+    def dimension(self) -> int:
+        return self.space.dimension
+
+    @property
+    def domain(self) -> Box:
+        axes = self.space.axes
+        return Box([axis.limits for axis in axes], [bool(axis.periodic) for axis in axes])
+
+    def density(self, points: Any) -> Array:
+        """At points shaped (m, d): zero outside the domain."""
+        points = numbers(points, "points", finite=False)
+        if self.dimension == 1 and points.ndim < 2:
+            points = points.reshape(-1, 1)
+        if points.ndim != 2 or points.shape[1] != self.dimension:
+            raise InputError(f"points must have shape (m, {self.dimension}), not {points.shape}.")
+        return np.maximum(self.space.evaluate(self.values, points), 0)
+
+    def marginal(self, *directions: int) -> "Snapshot":
+        """The density of the variables at those places, in increasing order."""
+        axes = self.space.axes
+        sums = [None if k in directions else axis.weights[None] for k, axis in enumerate(axes)]
+        kept = BoxSpace([axes[k] for k in sorted(directions)])
+        return Snapshot(kept, self.space.apply_each(sums, self.values))
+
+    def on_grid(self, *coordinates: Array) -> Array:
+        """On the tensor grid with those coordinates along each variable."""
+        return np.maximum(self.space.resample(self.values, coordinates), 0)

@@ -1,0 +1,101 @@
+"""What the flux, the coupling and the stepping need from a finite-element space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from fp_solver.model.arrays import Array, Coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """The drift–diffusion operator J for one fixed g, and the step that it is wanted for."""
+
+    temperature: float
+    slopes: list[Array]  # of g
+    density: Array
+    step: float
+    leeway: float = 1.0  # above 1 when only a digit or two is wanted, so that less care pays
+
+
+class Inverse(Protocol):
+    """Of an approximation to J."""
+
+    def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
+        """r ↦ Re(back · (shifts M − J)⁻¹ · forward · r), with a row of r a stage."""
+        ...
+
+
+class Space(Protocol):
+    """A state is a vector of unknowns. A field is a vector of values at the quadrature points.
+
+    Methods take one vector, or a batch with a row a vector.
+    """
+
+    dimension: int
+    size: int  # the length of a state
+
+    @property
+    def weights(self) -> Array:
+        """Of the quadrature points: all positive."""
+        ...
+
+    @property
+    def node_volumes(self) -> Array:
+        """About the volume that each unknown stands for: all positive."""
+        ...
+
+    @property
+    def row_weights(self) -> Array:
+        """What turns the rows of `mass` and `divergence` into masses."""
+        ...
+
+    @property
+    def coordinates(self) -> Coordinates: ...
+
+    @property
+    def points(self) -> Array: ...
+
+    def values(self, state: Array) -> Array: ...
+
+    def mass(self, state: Array) -> Array:
+        """The mass matrix, with its rows scaled as those of `divergence` are."""
+        ...
+
+    def derivative(self, direction: int, field: Array) -> Array: ...
+
+    def divergence(self, direction: int, flux: Array) -> Array:
+        """One direction's part of the weak divergence, with no flux through the boundary."""
+        ...
+
+    def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
+        """Takes from `rate` what the drift −`slope` carries out through a truncated side."""
+        ...
+
+    def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
+        """`earlier`, if that still suits. With `exact`, one that holds all of g, if affordable."""
+        ...
+
+    def enriched(self) -> "Space":
+        """The same cells, one degree higher."""
+        ...
+
+    def transfer(self, source: Any) -> Callable[[Array], Array]:
+        """Carries states here from another space of the same kind, keeping their mass."""
+        ...
+
+    def sampler(self, source: Any) -> Callable[[Array], Array]:
+        """Reads states of another space on the same cells at this one's nodes."""
+        ...
+
+    def distance(self, state: Array, other: Any, other_state: Array) -> float:
+        """In L1, to a state of a poorer space on the same cells."""
+        ...
+
+    def truncate(self, state: Array) -> Array:
+        """The state, disturbed by about as much as the truncation of the domain disturbs it."""
+        ...
+
+    def unresolved(self, state: Array) -> float:
+        """An estimate of the mass in detail finer than the space, or beyond its truncation."""
+        ...

@@ -1,0 +1,164 @@
+"""The initial law, in a form that any space can take up."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import xlogy
+
+from fp_solver.errors import InputError
+from fp_solver.fem import indicators
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.cubature import Cubature
+from fp_solver.fem.density_fit import fit_density, fit_gaussian
+from fp_solver.fem.fitting import Fit, pinned, plain_space
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.model.domain import Box
+from fp_solver.model.functions import Function, describe_point
+from fp_solver.model.initial import Density, Gaussian, Samples
+
+SHARE = 0.02  # of the accuracy, for the error in the start itself
+REPRESENTATIVES = 64
+
+
+class Start(ABC):
+    """A `rough` start may be beyond any mesh. Its projection still has the right moments, and so
+    evolves into the right density once diffusion has smoothed it.
+    """
+
+    snapshot: Snapshot | None = None
+
+    def __init__(self, points: Array, masses: Array, bounds: Array, rough: bool) -> None:
+        self.bounds, self.rough = bounds, rough
+        self.representatives = representatives(points, masses)
+
+    @abstractmethod
+    def project(self, space: BoxSpace) -> Array: ...
+
+    @abstractmethod
+    def entropy(self) -> float:
+        """∫ q log q."""
+
+
+class FittedStart(Start):
+    """Piecewise polynomials, which may jump between cells."""
+
+    snapshot: Snapshot
+
+    def __init__(self, space: BoxSpace, values: Array, rough: bool) -> None:
+        values = values / (values @ space.weights)
+        super().__init__(space.points, values * space.weights, space.bounds, rough)
+        self.snapshot = Snapshot(space, values)
+
+    def project(self, space: BoxSpace) -> Array:
+        return space.joined(space.transfer(self.snapshot.space)(self.snapshot.values))
+
+    def entropy(self) -> float:
+        values = self.snapshot.values
+        return float(self.snapshot.space.weights @ xlogy(values, abs(values)))
+
+
+class SampledStart(Start):
+    def __init__(self, points: Array) -> None:
+        self._points, self._masses = points, np.full(len(points), 1 / len(points))
+        bounds = np.column_stack([points.min(axis=0), points.max(axis=0)])
+        super().__init__(points, self._masses, bounds, rough=True)
+
+    def project(self, space: BoxSpace) -> Array:
+        return space.joined(space.deposit(self._points, self._masses))
+
+    def entropy(self) -> float:
+        return np.inf
+
+
+class IntegratedStart(Start):
+    """A density that no tensor grid fits, such as a disk, integrated afresh for each space."""
+
+    def __init__(self, density: Function, attempt: Fit, pins: list[Array], error: float) -> None:
+        space = attempt.space
+        super().__init__(space.points, attempt.values * space.weights, space.bounds, rough=True)
+        self._density, self._error = density, error
+        self._marks = [np.union1d(*pair) for pair in zip(pins, density.landmarks, strict=True)]
+        self._mass = float(density(space.coordinates).ravel() @ space.weights)
+        self._entropy = np.nan
+
+    def project(self, space: BoxSpace) -> Array:
+        highest = max(int(axis.degrees.max()) for axis in space.axes)
+        # A space and its enrichment get different rules, so that the estimate sees their error.
+        degree = highest // 2 + 2 + 2 * (highest % 2)
+        edges = [
+            np.union1d(axis.edges, marks).clip(*span)
+            for axis, marks, span in zip(space.axes, self._marks, self.bounds, strict=True)
+        ]
+        rule = Cubature(self._density, [*map(np.unique, edges)], degree, self._mass, self._error)
+        self._entropy = rule.entropy()
+        return space.joined(space.deposit(rule.points, rule.masses))
+
+    def entropy(self) -> float:
+        return self._entropy
+
+
+def representatives(points: Array, masses: Array) -> tuple[Array, Array]:
+    """A few equal masses, spread as the many are, for estimates that only steer."""
+    cumulative = np.cumsum(abs(masses))
+    shares = (np.arange(REPRESENTATIVES) + 0.5) / REPRESENTATIVES
+    chosen = points[np.searchsorted(cumulative, shares * cumulative[-1])]
+    return chosen, np.full(REPRESENTATIVES, 1 / REPRESENTATIVES)
+
+
+def prepare_start(case: Case, accuracy: float) -> Start:
+    law, domain, error = case.initial, case.box, SHARE * accuracy
+    if isinstance(law, Samples):
+        return _from_samples(law, domain)
+    if isinstance(law, Snapshot):
+        return _from_snapshot(law, domain)
+    if isinstance(law, Gaussian):
+        density = law.function(domain)
+        fitted, pins = fit_gaussian(law, domain, error)
+    elif isinstance(law, Density):
+        density = case.function(law.density, "initial.density")
+        fitted, pins = fit_density(density, domain, error)
+    else:
+        raise InputError(
+            "The case has no start. Add [initial] with mean and std, density, point, samples "
+            "or result."
+        )
+    if not fitted.converged:
+        return IntegratedStart(density, fitted, pins, error)
+    rough = any(x.size for x in pins) or _meets_wall(fitted, error)
+    return FittedStart(fitted.space, fitted.values, rough)
+
+
+def _from_samples(law: Samples, domain: Box) -> Start:
+    points = domain.wrap(law.points)
+    if (outside := ~domain.contains(points)).any():
+        raise InputError(
+            f"The start has the point {describe_point(points[outside][0])}, which is outside "
+            "[domain] box. Move the point, or widen the box."
+        )
+    return SampledStart(points)
+
+
+def _from_snapshot(earlier: Snapshot, domain: Box) -> Start:
+    """The part of `earlier` that lies in the domain."""
+    source = earlier.space
+    bounds = source.bounds.T.clip(*domain.bounds.T).T
+    if (bounds[:, 0] < bounds[:, 1]).all():
+        degree = max(int(axis.degrees.max()) for axis in source.axes)
+        plain = plain_space(domain, bounds, [1] * source.dimension, degree)
+        inside = pinned(plain, [axis.edges for axis in source.axes])
+        pairs = zip(inside.axes, source.axes, strict=True)
+        values = source.apply_each([new.projection(old) for new, old in pairs], earlier.values)
+        if values @ inside.weights > 1e-3:
+            return FittedStart(inside, values, rough=True)
+    raise InputError("The start has no mass: initial.result lies outside [domain] box.")
+
+
+def _meets_wall(fitted: Fit, error: float) -> bool:
+    """Mass at a wall seldom fits the condition there, and so forms a thin layer."""
+    return any(
+        (survey.tails[[0, -1]] * ~survey.axis.open_ends).max() > 1000 * error
+        for survey in indicators.survey(fitted.space, fitted.values)
+        if not survey.axis.periodic
+    )

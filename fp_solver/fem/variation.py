@@ -1,0 +1,194 @@
+"""The first variation g_q on a space: each energy term, in the form that is quick to repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fp_solver.fem.compression import Compressor
+from fp_solver.fem.convolution import Convolver
+from fp_solver.fem.flux import slopes_of
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.limits import require_memory
+from fp_solver.fem.space import Space
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.model.functions import call_user, require_finite
+from fp_solver.model.network import Risk
+from fp_solver.model.terms import EnergyTerm, Interaction, Potential, blocks, lags
+
+# The share of the accuracy that compression may use. An error ε in g moves q by about ε/λ.
+COMPRESSION_SHARE = 0.03
+
+
+class Part(Protocol):
+    """A term that depends on q. `density` is on the source space, and may be a batch."""
+
+    def field(self, density: Array) -> Array: ...
+
+    def energy(self, density: Array) -> float: ...
+
+
+class Features:
+    """The neuron on one space, for the few inputs whose span holds all the others."""
+
+    def __init__(self, risk: Risk, compressor: Compressor, space: Space, rough: bool) -> None:
+        self.skeleton = compressor.skeleton(space.points, rough)
+        inputs = risk.network.inputs[self.skeleton.rows]
+        size = len(space.weights)
+        require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
+        self.values = np.empty((len(inputs), size))
+        for run in blocks(len(inputs), size):
+            self.values[run] = risk.features(space.coordinates, inputs[run])
+        require_finite(self.values, space.coordinates, risk.label)
+        self._weights = space.weights
+
+    def predictions(self, density: Array) -> Array:
+        return self.skeleton.expand((density * self._weights) @ self.values.T)
+
+
+@dataclass(frozen=True, eq=False)
+class RiskPart:
+    risk: Risk
+    source: Features
+    target: Features
+
+    def field(self, density: Array) -> Array:
+        residuals = self.risk.residuals(self.source.predictions(density))
+        return self.target.skeleton.contract(residuals) @ self.target.values
+
+    def energy(self, density: Array) -> float:
+        return self.risk.value(self.source.predictions(density))
+
+
+@dataclass(frozen=True, eq=False)
+class InteractionPart:
+    field: Callable[[Array], Array]
+    weights: Array
+
+    def energy(self, density: Array) -> float:
+        return float((self.weights * density) @ self.field(density)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class UserPart:
+    term: EnergyTerm
+    source: Space
+    target: Space
+
+    def field(self, density: Array) -> Array:
+        if density.ndim > 1:
+            return np.array([self.field(row) for row in density])
+        at, label = self.target.points, f"The variation of '{self.term.name}'"
+        arguments = self.source.points, self.source.weights * density, at
+        field = call_user(self.term.variation, (len(at),), label, *arguments)
+        return require_finite(field, self.target.coordinates, label)
+
+    def energy(self, density: Array) -> float:
+        return float(self.term.energy(self.source.points, self.source.weights * density))
+
+
+class Variation:
+    """g_q on `target`, for densities on the source space."""
+
+    def __init__(self, target: Space, potentials: dict[str, Array], parts: dict[str, Part]) -> None:
+        self.space, self.potentials, self.parts = target, potentials, parts
+        self._fixed = sum(potentials.values(), np.zeros(len(target.weights)))
+        self._fixed_slopes = None if parts else slopes_of(target, self._fixed)
+
+    def __call__(self, density: Array) -> Array:
+        total = self._fixed
+        for part in self.parts.values():
+            field = part.field(density)
+            field += total
+            total = field
+        return total
+
+    def slopes(self, density: Array) -> list[Array]:
+        return self._fixed_slopes or slopes_of(self.space, self(density))
+
+    def energies(self, density: Array) -> dict[str, float]:
+        masses = self.space.weights * density
+        energies = {name: part.energy(density) for name, part in self.parts.items()}
+        return energies | {name: float(masses @ field) for name, field in self.potentials.items()}
+
+    @property
+    def features(self) -> Features | None:
+        return next((p.source for p in self.parts.values() if isinstance(p, RiskPart)), None)
+
+
+class Coupling:
+    """Builds variations, and keeps the compressed forms that outlive a mesh."""
+
+    def __init__(self, case: Case, accuracy: float) -> None:
+        self._case = case
+        self._allowed = COMPRESSION_SHARE * accuracy * case.temperature
+        self._compressors = {
+            term.name: self._neuron_compressor(term)
+            for term in case.energy_terms
+            if isinstance(term, Risk)
+        }
+        self._convolvers = {
+            term.name: Convolver(term.kernel, self._allowed)
+            for term in case.energy_terms
+            if isinstance(term, Interaction)
+        }
+
+    def on(self, space: Space, density: Array, rough: bool = False) -> Variation:
+        """With `rough`, compression is less accurate, so that the error estimate sees it."""
+        return self._build(space, space, None, density, rough)
+
+    def away(self, home: Variation, density: Array, target: Space) -> Variation:
+        """g_q on another space than the one that holds q."""
+        return self._build(home.space, target, home.features, density, False)
+
+    def _build(
+        self, source: Space, target: Space, known: Features | None, density: Array, rough: bool
+    ) -> Variation:
+        potentials: dict[str, Array] = {}
+        parts: dict[str, Part] = {}
+        for term in self._case.energy_terms:
+            if isinstance(term, Potential):
+                potentials[term.name] = term.function(target.coordinates).ravel()
+            elif isinstance(term, Risk):
+                features = Features(term, self._compressors[term.name], target, rough)
+                parts[term.name] = RiskPart(term, known or features, features)
+            elif isinstance(term, Interaction):
+                if isinstance(source, Grid) and isinstance(target, Grid):
+                    peak = float(density.max())
+                    field = self._convolvers[term.name].between(source, target, peak, rough)
+                else:
+                    field = self._scattered_convolution(term, source, target, rough)
+                parts[term.name] = InteractionPart(field, source.weights)  # type: ignore[assignment]
+            else:
+                parts[term.name] = UserPart(term, source, target)
+        return Variation(target, potentials, parts)
+
+    def _neuron_compressor(self, risk: Risk) -> Compressor:
+        network = risk.network
+
+        def columns(points: Array) -> Array:
+            coordinates = list(points.T)
+            features = risk.features(coordinates, network.inputs)
+            return require_finite(features, coordinates, risk.label)
+
+        def allowed(features: Array) -> float:
+            slopes = network.loss.derivative(features[:, :8].T, network.targets)
+            return self._allowed / (float(np.sqrt(np.mean(slopes**2))) + 1e-300)
+
+        return Compressor(len(network.targets), columns, allowed)
+
+    def _scattered_convolution(
+        self, term: Interaction, source: Space, target: Space, rough: bool
+    ) -> Callable[[Array], Array]:
+        """On a general mesh, W∗q at a few points gives it at all the others."""
+        compressor = Compressor(
+            len(target.points),
+            lambda y: term.kernel(lags(target.points, y)),
+            lambda _: self._allowed,
+        )
+        skeleton = compressor.skeleton(source.points, rough)
+        require_memory(4 * len(skeleton.rows) * len(source.points), "The interaction", "Smooth it")
+        chosen = term.kernel(lags(target.points[skeleton.rows], source.points)) * source.weights
+        return lambda density: skeleton.expand(density @ chosen.T)

@@ -1,0 +1,1 @@
+"""Case files, data files and stored results."""

@@ -1,0 +1,1 @@
+"""The problem: formulas, losses, energy terms, initial laws and domains."""

@@ -1,0 +1,58 @@
+"""Array types, and the checks that turn users' numbers into them."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fp_solver.errors import InputError
+
+type Array = NDArray[Any]
+# One array a variable. They broadcast together, so a tensor grid is never spelt out.
+type Coordinates = Sequence[Array]
+
+
+def open_grid(axes: Sequence[Array]) -> Coordinates:
+    return np.ix_(*axes)
+
+
+def as_points(coordinates: Coordinates) -> Array:
+    """The same points, shaped (m, d)."""
+    return np.stack(np.broadcast_arrays(*coordinates), axis=-1).reshape(-1, len(coordinates))
+
+
+def shape_of(coordinates: Coordinates) -> tuple[int, ...]:
+    return np.broadcast(*coordinates).shape
+
+
+def number(value: Any, name: str, *, positive: bool = False) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) < np.inf:
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if positive and not float(value) > 0:
+        raise InputError(f"{name} must be above 0, not {value}.")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def numbers(values: Any, name: str, *, finite: bool = True) -> Array:
+    """A float64 copy of a number, or of lists of numbers with rows of equal length."""
+    try:
+        array = np.array(values)
+    except ValueError:
+        raise InputError(f"{name} must hold numbers, in rows of equal length.") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers only, without quotes.")
+    array = array.astype(float)
+    bad = ~np.isfinite(array) if finite else np.isnan(array)
+    if bad.any():
+        row = f" in row {np.argwhere(bad)[0][0] + 1}" if array.ndim else ""
+        kind = "NaN" if np.isnan(array[bad][0]) else "an infinite value"
+        raise InputError(f"{name} has {kind}{row}. Remove it or give a finite number.")
+    return array

@@ -1,0 +1,195 @@
+"""A whole problem: what a case file says, checked and ready to solve."""
+
+import keyword
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fp_solver.errors import InputError, suggest
+from fp_solver.model.arrays import Array, number, numbers, whole_number
+from fp_solver.model.domain import Box
+from fp_solver.model.functions import Function, FunctionLike, make_function
+from fp_solver.model.initial import ComputedDensity, Density, Gaussian, InitialLaw, Samples
+from fp_solver.model.losses import LOSSES
+from fp_solver.model.network import Network, Risk
+from fp_solver.model.terms import EnergyTerm, Interaction, Potential, weight_decay_term
+
+MAX_DEGREE = 32
+MAX_SAVED_TIMES = 10_000
+DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
+BACKENDS = ("box", "petsc")
+
+
+@dataclass(frozen=True)
+class MeshOptions:
+    """Choices that replace the automatic ones. `cells` is one count, or one a variable."""
+
+    cells: int | Sequence[int] | None = None
+    degree: int | None = None
+    grading: float = 1.0
+    backend: str = "box"
+
+    def __post_init__(self) -> None:
+        if self.cells is not None:
+            for count in np.array(self.cells, dtype=object).flat:
+                whole_number(count, "mesh.cells", 10**9)
+        if self.degree is not None:
+            whole_number(self.degree, "mesh.degree", MAX_DEGREE)
+        if not 1 <= number(self.grading, "mesh.grading") <= 1e6:
+            raise InputError("mesh.grading is the largest cell over the smallest: from 1 to 1e6.")
+        if self.grading != 1 and self.cells is None:
+            raise InputError("mesh.grading needs mesh.cells beside it.")
+        if self.backend not in BACKENDS:
+            hint = suggest(str(self.backend), BACKENDS)
+            raise InputError(f"mesh.backend '{self.backend}' is unknown. {hint}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Case:
+    """The free energy, the start and the accuracy asked for. Its fields follow the case file.
+
+    L(q) = risk + weight_decay E|θ|² + E potential + ½ ∬ interaction q q + terms
+           + temperature E log q
+    """
+
+    variables: Sequence[str]
+    temperature: float
+    weight_decay: float = 0.0
+    potential: FunctionLike | None = None
+    interaction: FunctionLike | None = None
+    network: Network | None = None
+    terms: Sequence[EnergyTerm] = ()
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    initial: InitialLaw | None = None
+    domain: Box | None = None
+    mesh: MeshOptions = MeshOptions()
+    end_time: float | None = None
+    times: Sequence[float] | None = None
+    tolerance: float = 1e-6
+    observables: Mapping[str, FunctionLike] = field(default_factory=dict)
+    name: str = "case"
+
+    box: Box = field(init=False, repr=False)
+    energy_terms: tuple[EnergyTerm, ...] = field(init=False, repr=False)
+    saved_times: tuple[float, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self._check_names()
+        self._check_numbers()
+        self._check_parts()
+        object.__setattr__(self, "box", self.domain or Box.whole_space(self.dimension))
+        object.__setattr__(self, "energy_terms", self._energy_terms())
+        object.__setattr__(self, "saved_times", self._saved_times())
+        self.observed_functions()
+        if isinstance(self.initial, Density):
+            self.function(self.initial.density, "initial.density")
+
+    @property
+    def dimension(self) -> int:
+        return len(self.variables)
+
+    @property
+    def risk(self) -> Risk | None:
+        return next((term for term in self.energy_terms if isinstance(term, Risk)), None)
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the energy is known to be convex in q, whatever its formulas are."""
+        known_loss = self.network is None or type(self.network.loss) in LOSSES.values()
+        return known_loss and self.interaction is None and not self.terms
+
+    def variation(self, points: Array, masses: Array, at: Array) -> Array:
+        """g_q at the points `at`, summed directly over the masses."""
+        return sum((t.variation(points, masses, at) for t in self.energy_terms), np.zeros(len(at)))
+
+    def function(self, source: FunctionLike, label: str) -> Function:
+        return make_function(source, self.variables, self.parameters, label)
+
+    def observed_functions(self) -> dict[str, Function]:
+        return {k: self.function(f, f"observables.{k}") for k, f in self.observables.items()}
+
+    def _check_names(self) -> None:
+        if not isinstance(self.variables, list | tuple) or not self.variables:
+            raise InputError('variables must be a list of names, such as ["a", "b"].')
+        names = [*self.variables, *self.parameters]
+        for name in [*names, *self.observables]:
+            if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+                raise InputError(
+                    f"{name!r} can't be a name. Use letters, digits and _, starting with a "
+                    "letter, and no reserved word such as lambda."
+                )
+            if names.count(name) > 1:
+                raise InputError(f"'{name}' names two variables or parameters. Rename one.")
+
+    def _check_numbers(self) -> None:
+        if isinstance(self.temperature, str):
+            raise InputError("temperature must be a number. Schedules in t are not supported.")
+        number(self.temperature, "temperature", positive=True)
+        if number(self.weight_decay, "weight_decay") < 0:
+            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")
+        if number(self.tolerance, "solve.tolerance", positive=True) >= 1:
+            raise InputError(
+                "solve.tolerance is an L1 distance between densities: give one below 1."
+            )
+        for name, value in self.parameters.items():
+            number(value, f"parameters.{name}")
+
+    def _check_parts(self) -> None:
+        kinds: dict[str, tuple[Any, str]] = {
+            "network": (Network | None, "a Network"),
+            "domain": (Box | None, "a Box"),
+            "mesh": (MeshOptions, "a MeshOptions"),
+            "initial": (
+                Gaussian | Density | Samples | ComputedDensity | None,
+                "a Gaussian, Density, Point, Samples or result.state(time)",
+            ),
+        }
+        for name, (kind, wanted) in kinds.items():
+            part = getattr(self, name)
+            if not isinstance(part, kind):
+                raise InputError(f"{name} must be {wanted}, not {type(part).__name__}.")
+            if getattr(part, "dimension", self.dimension) != self.dimension:
+                raise InputError(
+                    f"[{name}] is for {part.dimension} variable(s), but the case has "
+                    f"{self.dimension}: {', '.join(self.variables)}."
+                )
+        if np.shape(self.mesh.cells or 1) not in ((), (self.dimension,)) or self.mesh.cells == []:
+            raise InputError("mesh.cells must be one count, or one a variable.")
+
+    def _energy_terms(self) -> tuple[EnergyTerm, ...]:
+        terms: list[EnergyTerm] = []
+        if self.network is not None:
+            terms.append(Risk(self.network, self.variables, self.parameters))
+        if self.weight_decay:
+            terms.append(weight_decay_term(self.weight_decay, self.dimension))
+        if self.potential is not None:
+            terms.append(Potential("potential", self.function(self.potential, "potential")))
+        if self.interaction is not None:
+            terms.append(Interaction(self.function(self.interaction, "interaction")))
+        for term in self.terms:
+            if not isinstance(term, EnergyTerm):
+                raise InputError("Each of terms needs a name, and methods energy and variation.")
+            if not str(term.name).isidentifier() or term.name in [t.name for t in terms]:
+                raise InputError(f"The energy term {term.name!r} needs a one-word name of its own.")
+            terms.append(term)
+        return tuple(terms)
+
+    def _saved_times(self) -> tuple[float, ...]:
+        times = None if self.times is None else numbers(self.times, "solve.times").ravel()
+        if self.end_time is None and (times is None or not times.size):
+            return ()
+        last = self.end_time if self.end_time is not None or times is None else times.max()
+        end = number(last, "solve.end_time", positive=True)
+        if times is None:
+            return (*(float(f"{share * end:.12g}") for share in DEFAULT_TIMES[:-1]), end)
+        if times.size > MAX_SAVED_TIMES:
+            raise InputError(f"solve.times lists over {MAX_SAVED_TIMES:,} times. Save fewer.")
+        times[np.isclose(times, end, rtol=1e-13, atol=0)] = end
+        if outside := [t for t in times if not 0 <= t <= end]:
+            raise InputError(
+                f"solve.times has {outside[0]:g}, which is not between 0 and end_time = {end:g}. "
+                "Change one of the two."
+            )
+        return tuple(np.unique([*times, end]).tolist())

@@ -1,0 +1,86 @@
+"""Losses ℓ(z, y) of a prediction z against a target y."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from scipy.special import expit
+
+from fp_solver.errors import InputError, suggest
+from fp_solver.model.arrays import Array, number
+
+
+@runtime_checkable
+class Loss(Protocol):
+    """Both methods work element by element, and broadcast z against y."""
+
+    def value(self, z: Array, y: Array) -> Array: ...
+
+    def derivative(self, z: Array, y: Array) -> Array:
+        """∂ℓ/∂z."""
+        ...
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    """½ (z − y)²."""
+
+    def value(self, z: Array, y: Array) -> Array:
+        return (z - y) ** 2 / 2
+
+    def derivative(self, z: Array, y: Array) -> Array:
+        return z - y
+
+
+@dataclass(frozen=True)
+class LogisticLoss:
+    """log(1 + exp(−yz)), with y = ±1."""
+
+    def value(self, z: Array, y: Array) -> Array:
+        return np.logaddexp(0, -y * z)
+
+    def derivative(self, z: Array, y: Array) -> Array:
+        return -y * expit(-y * z)
+
+
+@dataclass(frozen=True)
+class HuberLoss:
+    """½ (z − y)² within `delta` of the target, and continued by its tangents beyond."""
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        number(self.delta, "network.huber_delta", positive=True)
+
+    def value(self, z: Array, y: Array) -> Array:
+        slope = self.derivative(z, y)
+        return slope * (z - y - slope / 2)
+
+    def derivative(self, z: Array, y: Array) -> Array:
+        return np.clip(z - y, -self.delta, self.delta)
+
+
+LOSSES = {"squared": SquaredLoss, "logistic": LogisticLoss, "huber": HuberLoss}
+
+
+def make_loss(loss: str | Loss) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    if not isinstance(loss, str):
+        raise InputError("network.loss must be a name, or have methods value and derivative.")
+    if loss.lower() not in LOSSES:
+        raise InputError(f"network.loss '{loss}' is unknown. {suggest(loss, LOSSES)}")
+    return LOSSES[loss.lower()]()
+
+
+def fit_targets(loss: Loss, targets: Array) -> Array:
+    """The targets as the loss reads them: class labels 0 and 1 become −1 and 1."""
+    if not isinstance(loss, LogisticLoss) or np.isin(targets, (-1, 1)).all():
+        return targets
+    if np.isin(targets, (0, 1)).all():
+        return 2 * targets - 1
+    found = ", ".join(f"{label:g}" for label in np.unique(targets)[:5])
+    raise InputError(
+        f"The logistic loss needs labels -1 and 1 (or 0 and 1), but the targets include {found}. "
+        "Recode the labels, or choose the squared or huber loss."
+    )

@@ -1,0 +1,111 @@
+"""The two-layer network in the mean-field limit, and its risk as a term of the energy."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.model.arrays import Array, Coordinates, as_points, numbers, shape_of
+from fp_solver.model.formula import Formula
+from fp_solver.model.functions import call_user
+from fp_solver.model.landmarks import find_landmarks
+from fp_solver.model.losses import Loss, fit_targets, make_loss
+from fp_solver.model.terms import blocks
+
+
+class Network:
+    """A neuron h(θ, x), the data (x_i, y_i) and a loss.
+
+    `neuron` is a formula, or a callable from points (m, d) and inputs (n, k) to (m, n).
+    `inputs` maps column names to values, or is an array whose columns are named x1, x2, ...
+    (or x, if there is only one).
+    """
+
+    def __init__(
+        self,
+        neuron: str | Callable[[Array, Array], Array],
+        inputs: Any,
+        targets: Any,
+        loss: str | Loss = "squared",
+    ) -> None:
+        if not (isinstance(neuron, str) or callable(neuron)):
+            raise InputError("network.neuron must be a formula in quotes, or a callable.")
+        self.neuron, self.loss = neuron, make_loss(loss)
+        self.targets = fit_targets(self.loss, numbers(targets, "The network's targets"))
+        if self.targets.ndim != 1 or not self.targets.size:
+            raise InputError("The network's targets must be one column with at least one row.")
+        if not hasattr(inputs, "keys"):
+            table = np.atleast_2d(numbers(inputs, "The network's inputs").T)
+            names = ["x"] if len(table) == 1 else [f"x{k + 1}" for k in range(len(table))]
+            inputs = dict(zip(names, table, strict=True))
+        self.columns = tuple(inputs)
+        self.inputs = np.empty((len(self.targets), len(self.columns)))
+        for k, name in enumerate(self.columns):
+            column = numbers(inputs[name], f"The network's input '{name}'")
+            if column.shape != self.targets.shape:
+                raise InputError(
+                    f"The network's input '{name}' has shape {column.shape}, but there are "
+                    f"{len(self.targets)} targets. Give one row of inputs for each target."
+                )
+            self.inputs[:, k] = column
+
+
+class Risk:
+    """(1/n) Σ ℓ(h_q(x_i), y_i), with h_q(x) = E_q h(θ, x)."""
+
+    name = "risk"
+    label = "network.neuron"
+
+    def __init__(
+        self, network: Network, variables: Sequence[str], parameters: Mapping[str, float]
+    ) -> None:
+        self.network, self._variables = network, variables
+        self.smooth, self.landmarks = False, [np.empty(0)] * len(variables)
+        self._neuron: Formula | Callable[[Array, Array], Array]
+        if not isinstance(network.neuron, str):
+            self._neuron = network.neuron
+            return
+        if clash := set(network.columns) & {*variables, *parameters}:
+            raise InputError(
+                f"'{clash.pop()}' names both a column of the data and a variable or parameter. "
+                "Rename one of them."
+            )
+        symbols = [*variables, *network.columns]
+        self._neuron = Formula(network.neuron, symbols, parameters, self.label)
+        self.smooth, self.landmarks = self._neuron.smooth, find_landmarks(self._neuron, variables)
+
+    def features(self, coordinates: Coordinates, inputs: Array) -> Array:
+        """h(θ_j, x_i), with a row an input and a column a point."""
+        shape = shape_of(coordinates)
+        if not isinstance(self._neuron, Formula):
+            points = as_points(coordinates)
+            return call_user(self._neuron, (len(points), len(inputs)), self.label, points, inputs).T
+        columns = inputs.T.reshape(*inputs.T.shape, *[1] * len(shape))
+        symbols = [*self._variables, *self.network.columns]
+        values = self._neuron(dict(zip(symbols, [*coordinates, *columns], strict=True)))
+        return np.broadcast_to(values, (len(inputs), *shape)).reshape(len(inputs), -1)
+
+    def predict(self, coordinates: Coordinates, masses: Array, inputs: Array) -> Array:
+        runs = blocks(len(inputs), len(masses))
+        return np.concatenate([self.features(coordinates, inputs[run]) @ masses for run in runs])
+
+    def value(self, predictions: Array) -> float:
+        return float(np.mean(self.network.loss.value(predictions, self.network.targets)))
+
+    def residuals(self, predictions: Array) -> Array:
+        """The weight of each input's neuron in g_q: ∂ℓ/∂z over n."""
+        targets = self.network.targets
+        return self.network.loss.derivative(predictions, targets) / len(targets)
+
+    def field(self, residuals: Array, coordinates: Coordinates) -> Array:
+        inputs = self.network.inputs
+        runs = blocks(len(inputs), int(np.prod(shape_of(coordinates))))
+        return np.asarray(sum(residuals[r] @ self.features(coordinates, inputs[r]) for r in runs))
+
+    def energy(self, points: Array, masses: Array) -> float:
+        return self.value(self.predict(list(points.T), masses, self.network.inputs))
+
+    def variation(self, points: Array, masses: Array, at: Array) -> Array:
+        predictions = self.predict(list(points.T), masses, self.network.inputs)
+        return self.field(self.residuals(predictions), list(at.T))
