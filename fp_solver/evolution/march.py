@@ -11,6 +11,8 @@ from fp_solver.evolution.opening import opening_length
 from fp_solver.evolution.pacing import Pace
 from fp_solver.evolution.pair import Pair, Track, TrackMaker
 from fp_solver.evolution.stepper import Step
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.lookout import Lookout
 from fp_solver.fem.resolution import Resolution
 from fp_solver.fem.space import Space
 from fp_solver.fem.start import Start
@@ -22,6 +24,7 @@ from fp_solver.model.case import Case
 TIME_SHARE = 0.2
 SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.3, 0.1
 MOST_STEPS = 50_000
+LONG_RUN = 30  # relaxation times
 MOST_ATTEMPTS = 100  # at one step
 
 
@@ -38,7 +41,7 @@ class Moment:
 
 
 def stages_for(accuracy: float) -> int:
-    return int(np.clip(round(1.6 - 0.45 * np.log10(accuracy)), 3, 7))
+    return int(np.clip(round(2.6 - 0.45 * np.log10(accuracy)), 4, 8))
 
 
 class March:
@@ -60,7 +63,7 @@ class March:
         self._pair: Pair | None = None  # as it stands after the last step
         # The scout's increments over a step near the next: they, its start and its length.
         self._trend: tuple[Array, float, float] | None = None
-        self.keep: Array | None = None  # bounds that the next step's mesh must cover
+        self._keep: Array | None = None  # bounds that the next step's mesh must cover
 
     def __iter__(self) -> Iterator[Moment]:
         for _ in range(MOST_STEPS):
@@ -69,10 +72,25 @@ class March:
                 length = min(pace.length, self._stops[0] - self._time)
                 if (limit := self._guard.limit(scout.stepper, scout.state, length)) < length:
                     pace.length = limit
+            self._keep = None if self._opening else self._wells_within_reach()
             yield from self._advance()
             if not self._stops:
                 return
         raise ToleranceError(f"it would need more than {MOST_STEPS:,} steps")
+
+    def _wells_within_reach(self) -> Array | None:
+        """Over a long time, a tail too thin to keep can fill a well that lies beyond the mesh."""
+        scout, case = self._scout, self._case
+        tries = (self._stops[-1] - self._time) * case.temperature / scout.variance
+        if tries < LONG_RUN or not isinstance(scout.space, BoxSpace):
+            return None
+        lookout = Lookout(case, scout.stepper.variation, scout.density)
+        mode, visible = scout.space.points[scout.density.argmax()], -np.log(self._accuracy)
+        heights = visible / 2, visible + np.log(tries) + 6
+        wells = lookout.beyond_barriers(scout.space.bounds, mode, *heights)
+        if self._keep is not None:
+            wells = np.concatenate([wells, self._keep.T])
+        return np.column_stack([wells.min(axis=0), wells.max(axis=0)]) if len(wells) else None
 
     def _advance(self) -> Iterator[Moment]:
         pace, remaining = self._pace, self._stops[0] - self._time
@@ -98,7 +116,7 @@ class March:
             )
             self._scout = self._pair.scout
             self._time = self._stops.pop(0) if length == remaining else self._time + length
-            lost = 1 - before.rich.space.values(final.end) @ before.rich.space.weights
+            lost = 1 - float(before.rich.space.values(final.end) @ before.rich.space.weights)
             iterations = step.iterations + final.iterations
             yield Moment(self._time, self._pair, length, iterations, final.residual, lost)
             pace.after_success(self._time, error_ratio, step.iterations)
@@ -131,7 +149,7 @@ class March:
                 return None
             end = step.origin + tableau.interpolation(share)[0] @ step.increments
         states = np.array([scout.state, end])
-        keep = self._start.bounds if opening else self.keep
+        keep = self._start.bounds if opening else self._keep
         held, following = self._resolution.review(space, states, keep, strict or opening)
         if not held:
             self._move_to(following)
@@ -172,7 +190,9 @@ class March:
     def _move_to(self, space: Space) -> None:
         earlier = self._scout.space
         if space is not earlier:
-            self._scout = self._maker.make(space, self._pair and self._pair.scout, scout=True)
+            self._scout = self._maker.make(
+                space, self._pair.scout if self._pair else None, scout=True
+            )
             if self._trend is not None:
                 self._trend = (space.transfer(earlier)(self._trend[0]), *self._trend[1:])
 
@@ -181,7 +201,7 @@ class March:
         if pair is not None and scout.space is pair.scout.space:
             return pair
         space = self._resolution.richer(scout.space)
-        return Pair.join(scout, self._maker.make(space, pair and pair.rich, scout=False))
+        return Pair.join(scout, self._maker.make(space, pair.rich if pair else None, scout=False))
 
     def _iteration_accuracy(self, length: float) -> float:
         """An approximate inverse relaxes every mode at about λ/variance. If one is really far

@@ -86,10 +86,10 @@ class Pair:
         """The L1 distance between the two at the scout's nodes: the error that they evolved."""
         return float(self.scout.stepper.norms(self.down(self.rich.state) - self.scout.state))
 
-    def error_estimate(self, answers_on_scout: bool) -> float:
-        estimate = self.discrepancy() + self.rich.space.unresolved(self.rich.state)
+    def representation_error(self, answers_on_scout: bool) -> float:
+        """What the answer's space can't hold, even where its nodal values are right."""
+        rich, scout = self.rich, self.scout
+        error = rich.space.unresolved(rich.state)
         if answers_on_scout:
-            estimate += self.rich.space.distance(
-                self.rich.state, self.scout.space, self.scout.state
-            )
-        return estimate
+            error += rich.space.distance(rich.state, scout.space, scout.state)
+        return error

@@ -12,6 +12,7 @@ from fp_solver.fem.indicators import Survey
 from fp_solver.fem.limits import ARRAYS_PER_NODE, affordable_numbers
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Goal, plan_axis, snapped
+from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
 from fp_solver.model.arrays import Array
@@ -60,6 +61,9 @@ class AutomaticResolution:
 
     def project(self, space: BoxSpace) -> Array:
         return self._start.project(space)
+
+    def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
+        return Snapshot(space, state)
 
     def review(
         self, space: BoxSpace, states: Array, keep: Array | None, strict: bool

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
+from math import prod
 
 import numpy as np
 
@@ -21,6 +22,10 @@ MOST_FACTORED = 60_000  # nodes in 2D, beyond which sparse factors are too slow 
 
 class BoxSpace(Grid):
     """Gauss–Lobatto quadrature makes the mass matrix diagonal, and a state its own field."""
+
+    @property
+    def unknowns(self) -> int:
+        return prod(len(axis.dof_weights) for axis in self.axes)
 
     @property
     def node_volumes(self) -> Array:

@@ -26,13 +26,16 @@ class Cubature:
         self._density, self._edges, self._degree = density, edges, degree
         # A line that grazes a shape meets it in a short chord, which only close checks can find.
         self._checks = int(np.clip(error ** (-1 / (len(edges) + 1)), 30, 4000))
-        _, self.points, masses = self._integrate(np.empty((1, 0)), error * mass)
-        self._total = masses.sum()
-        self.masses = masses / self._total
+        _, self.points, self._masses = self._integrate(np.empty((1, 0)), error * mass)
+        self.total = float(self._masses.sum())
+
+    @property
+    def masses(self) -> Array:
+        return self._masses / self.total
 
     def entropy(self) -> float:
         """∫ q log q."""
-        return float(self.masses @ np.log(abs(self._density(list(self.points.T))) / self._total))
+        return float(self.masses @ np.log(abs(self._density(list(self.points.T))) / self.total))
 
     def _integrate(self, lines: Array, allowed: float) -> tuple[Array, Array, Array]:
         """Over the variables that `lines` leaves free: each atom's line, its point and its mass."""
@@ -65,7 +68,7 @@ class Cubature:
             if count + 2 * np.count_nonzero(~done) * (self._degree + 1) > MOST_POINTS:
                 raise InputError(
                     f"{self._density.label} is too rough to integrate to this tolerance in the "
-                    "memory set aside. Smooth it, loosen solve.tolerance, or start from samples."
+                    "memory set aside. Smooth it, or loosen solve.tolerance."
                 )
             if done.all():
                 break

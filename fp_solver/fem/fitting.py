@@ -26,7 +26,7 @@ class Fit:
     contained: bool  # whether the function has died out at the open ends
 
 
-def plain_space(domain: Box, bounds: Array, cells: Sequence[int], degree: int) -> BoxSpace:
+def plain_space(domain: Box, bounds: Array, cells: Sequence[int] | Array, degree: int) -> BoxSpace:
     """Equal cells over `bounds`, or all the way round a periodic variable."""
     spans = [
         limits if periodic else snapped(span, limits)
@@ -44,18 +44,24 @@ def lacks_pins(space: BoxSpace, pins: Sequence[Array]) -> bool:
     return any(missing_pins(*pair).size for pair in zip(space.axes, pins, strict=True))
 
 
+def quadrature_allowance(accuracy: float, smooth: bool) -> float:
+    """The indicator that gives an integral to `accuracy`. The rule has twice the cells' degree."""
+    return accuracy**0.65 if smooth else accuracy
+
+
 def fit(
     sample: Callable[[BoxSpace], Array],
     space: BoxSpace,
     cell_error: float,
     end_error: float,
     pins: Sequence[Array],
+    most_nodes: int | None = None,
 ) -> Fit:
     """Adapts `space` until the indicators of its `sample` are within the errors.
 
     The open ends move too, and stay outside the `pins`, which become cell edges.
     """
-    space = pinned(space, pins)
+    space, most_nodes = pinned(space, pins), most_nodes or MOST_NODES[space.dimension]
     for attempt in range(MOST_ROUNDS):
         values = sample(space)
         surveys = indicators.survey(space, values)
@@ -70,7 +76,7 @@ def fit(
             goal = Goal(share / 3, pins[k], coarsen=attempt % 4 == 0)
             span = plan_span(survey, end_error / 10, pins[k]) if end_error < np.inf else None
             axes.append(plan_axis(space, k, values[None], survey, goal, span))
-        if tuple(axes) == space.axes or prod(a.size for a in axes) > MOST_NODES[space.dimension]:
+        if tuple(axes) == space.axes or prod(a.size for a in axes) > most_nodes:
             break
         space = BoxSpace(axes)
     return latest

@@ -11,6 +11,7 @@ from fp_solver.fem.fitting import pinned
 from fp_solver.fem.limits import ARRAYS_PER_NODE, require_memory
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.refinement import snapped
+from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
 from fp_solver.model.arrays import Array
@@ -18,6 +19,7 @@ from fp_solver.model.case import Case
 
 # Below this, one degree less is too poor a scout: the estimate would be far above the error.
 LEAST_DEGREE_ABOVE_SCOUT = 6
+TOO_COARSE = "the mesh in [mesh] is too coarse: raise its cells or degree, or leave it out"
 
 
 def graded_edges(span: Array, cells: int, grading: float, centre: float) -> Array:
@@ -44,10 +46,9 @@ def require_room(case: Case, degree: int) -> Array:
 
 
 class ManualResolution:
-    shortfall = "the mesh in [mesh] is too coarse: raise its cells or degree, or leave it out"
-
     def __init__(self, case: Case, start: Start, accuracy: float, degree: int) -> None:
         self._case, self._start = case, start
+        self.shortfall = TOO_COARSE if case.mesh.degree is not None else None
         self._cells = require_room(case, degree)
         self._pins = Pins(case, accuracy, *start.representatives)
         self._truncation = Truncation(case.dimension, accuracy)
@@ -66,6 +67,9 @@ class ManualResolution:
 
     def project(self, space: BoxSpace) -> Array:
         return self._start.project(space)
+
+    def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
+        return Snapshot(space, state)
 
     def review(
         self, space: BoxSpace, states: Array, keep: Array | None, strict: bool

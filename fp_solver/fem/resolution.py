@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
@@ -31,6 +32,8 @@ class Resolution(Protocol):
     def project(self, space: Any) -> Array:
         """The start."""
         ...
+
+    def snapshot(self, space: Any, state: Array) -> Snapshot: ...
 
     def review(
         self, space: Any, states: Array, keep: Array | None, strict: bool

@@ -36,6 +36,11 @@ class Space(Protocol):
     size: int  # the length of a state
 
     @property
+    def unknowns(self) -> int:
+        """The degrees of freedom, which a state may hold more than once."""
+        ...
+
+    @property
     def weights(self) -> Array:
         """Of the quadrature points: all positive."""
         ...

@@ -1,6 +1,7 @@
 """The initial law, in a form that any space can take up."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import xlogy
@@ -10,6 +11,7 @@ from fp_solver.fem import indicators
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.density_fit import fit_density, fit_gaussian
+from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import Fit, pinned, plain_space
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
@@ -40,6 +42,9 @@ class Start(ABC):
     def entropy(self) -> float:
         """∫ q log q."""
 
+    @abstractmethod
+    def expectation(self, function: Function, accuracy: float) -> float: ...
+
 
 class FittedStart(Start):
     """Piecewise polynomials, which may jump between cells."""
@@ -58,6 +63,9 @@ class FittedStart(Start):
         values = self.snapshot.values
         return float(self.snapshot.space.weights @ xlogy(values, abs(values)))
 
+    def expectation(self, function: Function, accuracy: float) -> float:
+        return expectation(function, self.snapshot, accuracy)
+
 
 class SampledStart(Start):
     def __init__(self, points: Array) -> None:
@@ -71,6 +79,9 @@ class SampledStart(Start):
     def entropy(self) -> float:
         return np.inf
 
+    def expectation(self, function: Function, accuracy: float) -> float:
+        return float(self._masses @ function(list(self._points.T)))
+
 
 class IntegratedStart(Start):
     """A density that no tensor grid fits, such as a disk, integrated afresh for each space."""
@@ -80,6 +91,10 @@ class IntegratedStart(Start):
         super().__init__(space.points, attempt.values * space.weights, space.bounds, rough=True)
         self._density, self._error = density, error
         self._marks = [np.union1d(*pair) for pair in zip(pins, density.landmarks, strict=True)]
+        self._edges = [
+            np.unique(np.append(np.linspace(*span, 9), marks).clip(*span))
+            for span, marks in zip(space.bounds, self._marks, strict=True)
+        ]
         self._mass = float(density(space.coordinates).ravel() @ space.weights)
         self._entropy = np.nan
 
@@ -97,6 +112,14 @@ class IntegratedStart(Start):
 
     def entropy(self) -> float:
         return self._entropy
+
+    def expectation(self, function: Function, accuracy: float) -> float:
+        def integral(integrand: Function, size: float) -> float:
+            return Cubature(integrand, self._edges, 8, size, accuracy / 10).total
+
+        size = float(abs(function(list(self.representatives[0].T))).max()) or 1.0
+        weighted = replace(function, evaluate=lambda x: function(x) * self._density(x))
+        return integral(weighted, size * self._mass) / integral(self._density, self._mass)
 
 
 def representatives(points: Array, masses: Array) -> tuple[Array, Array]:

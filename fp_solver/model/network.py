@@ -35,20 +35,34 @@ class Network:
         self.targets = fit_targets(self.loss, numbers(targets, "The network's targets"))
         if self.targets.ndim != 1 or not self.targets.size:
             raise InputError("The network's targets must be one column with at least one row.")
-        if not hasattr(inputs, "keys"):
-            table = np.atleast_2d(numbers(inputs, "The network's inputs").T)
-            names = ["x"] if len(table) == 1 else [f"x{k + 1}" for k in range(len(table))]
-            inputs = dict(zip(names, table, strict=True))
-        self.columns = tuple(inputs)
-        self.inputs = np.empty((len(self.targets), len(self.columns)))
-        for k, name in enumerate(self.columns):
-            column = numbers(inputs[name], f"The network's input '{name}'")
-            if column.shape != self.targets.shape:
-                raise InputError(
-                    f"The network's input '{name}' has shape {column.shape}, but there are "
-                    f"{len(self.targets)} targets. Give one row of inputs for each target."
-                )
-            self.inputs[:, k] = column
+        columns = _named_columns(inputs)
+        self.columns = tuple(columns)
+        self.inputs = self.arrange(columns) if columns else np.empty((len(self.targets), 0))
+        if len(self.inputs) != len(self.targets):
+            raise InputError(
+                f"The network has {len(self.inputs)} rows of inputs and {len(self.targets)} "
+                "targets. Give one row of inputs for each target."
+            )
+
+    def arrange(self, inputs: Any) -> Array:
+        """Inputs by name, or in the order of `columns`, as an array shaped (n, k)."""
+        columns = _named_columns(inputs)
+        if not hasattr(inputs, "keys") and len(columns) == len(self.columns):
+            columns = dict(zip(self.columns, columns.values(), strict=True))
+        if not set(columns) >= set(self.columns):
+            raise InputError(f"The network's inputs need the columns {', '.join(self.columns)}.")
+        arrays = [numbers(columns[name], f"The network's input '{name}'") for name in self.columns]
+        if any(array.ndim != 1 or array.shape != arrays[0].shape for array in arrays):
+            raise InputError("The network's inputs must be columns of equal length.")
+        return np.column_stack(arrays)
+
+
+def _named_columns(inputs: Any) -> dict[str, Any]:
+    if hasattr(inputs, "keys"):
+        return {name: inputs[name] for name in inputs}
+    table = np.atleast_2d(numbers(inputs, "The network's inputs").T)
+    names = ["x"] if len(table) == 1 else [f"x{k + 1}" for k in range(len(table))]
+    return dict(zip(names, table, strict=True))
 
 
 class Risk:

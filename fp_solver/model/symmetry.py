@@ -1,6 +1,7 @@
 """Checks that the kernel is even, and that formulas on a torus are periodic."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -16,27 +17,28 @@ PROBES = 256
 RELATIVE_SLACK = 1e-9
 
 
-def check_periodic(case: Case, region: Array) -> None:
-    """Probes the terms in `region`, a (lower, upper) pair a variable."""
-    if not case.box.periodic.any():
-        return
+def check_symmetries(case: Case, bounds: Array) -> None:
+    """Probes the terms around `bounds`, as far as diffusion goes by the end of the run."""
+    spread = np.sqrt(2 * case.temperature * max(case.saved_times, default=0))
+    region = (bounds + np.array([-spread, spread])).T.clip(*case.box.bounds.T).T
+    region[case.box.periodic] = case.box.bounds[case.box.periodic]
     points = np.random.default_rng(0).uniform(*region.T, (PROBES, case.dimension))
     for term in case.energy_terms:
-        if isinstance(term, Potential):
-            _check_shifts(case, term.function.label, term.function.raw, points)
-        elif isinstance(term, Interaction):
+        if isinstance(term, Interaction):
+            _check_even(term.kernel, np.ptp(region, axis=1))
             _check_shifts(case, term.kernel.label, term.kernel.raw, points - points[::-1])
+        elif isinstance(term, Potential):
+            _check_shifts(case, term.function.label, term.function.raw, points)
         elif isinstance(term, Risk):
             inputs = term.network.inputs[:: 1 + len(term.network.inputs) // 1000]
-            _check_shifts(case, term.label, lambda x, t=term, i=inputs: t.features(x, i), points)
+            _check_shifts(case, term.label, partial(term.features, inputs=inputs), points)
 
 
 def _check_shifts(case: Case, label: str, evaluate: Callable[..., Array], points: Array) -> None:
-    values = evaluate(list(points.T))
     for k in np.flatnonzero(case.box.periodic):
         period = case.box.upper[k] - case.box.lower[k]
         shifted = evaluate(list((points + period * np.eye(case.dimension)[k]).T))
-        if _differ(values, shifted):
+        if _differ(evaluate(list(points.T)), shifted):
             name = case.variables[k]
             raise InputError(
                 f"{label} is not periodic in {name} with the box's period {period:.16g}. Write "
@@ -59,7 +61,7 @@ def check_seam(density: Function, domain: Box, region: Array, peak: float) -> No
             )
 
 
-def check_even(kernel: Function, reach: Array) -> None:
+def _check_even(kernel: Function, reach: Array) -> None:
     """Probes lags of every size up to `reach`, a length a variable."""
     random = np.random.default_rng(0)
     lags = random.uniform(-reach, reach, (4 * PROBES, len(reach)))
@@ -74,5 +76,7 @@ def check_even(kernel: Function, reach: Array) -> None:
 
 
 def _differ(left: Array, right: Array) -> bool:
+    known = np.isfinite(left) & np.isfinite(right)
+    left, right = np.where(known, left, 0), np.where(known, right, 0)
     slack = RELATIVE_SLACK * np.ptp(left) + 1e-13 * abs(left).max()
     return bool((abs(left - right) > slack).any())

@@ -1,0 +1,65 @@
+"""The arguments of `fp-solver`, and its exit status."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fp_solver import __version__
+from fp_solver.errors import InputError, ToleranceError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    try:
+        # Imported only now, so that --help is quick.
+        from fp_solver.cli import commands
+
+        getattr(commands, options.pop("command"))(**options)
+    except ToleranceError as error:
+        return _fail(f"tolerance not reached. {error}", 1)
+    except (InputError, OSError) as error:
+        return _fail(f"error: {error}", 2)
+    except MemoryError:
+        return _fail("error: The problem is too large for memory. Loosen solve.tolerance.", 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", 130)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"fp-solver: {message}", file=sys.stderr)
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fp-solver",
+        description="Solves the McKean-Vlasov Fokker-Planck equation to a requested tolerance.",
+        epilog="Exit status: 0 for success, 1 if the tolerance was not reached, 2 for bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"fp-solver {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, default_out: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        added.add_argument("--out", type=Path, metavar="DIR", help=f"default: {default_out}")
+        return added
+
+    run = command("run", "evolve a case's density in time", "results/<case>")
+    run.add_argument("path", type=Path, metavar="CASE", help="a TOML case file")
+    run.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="replace a value of the case, as in solve.tolerance=1e-9; may be repeated",
+    )
+    run.add_argument("--animate", action="store_true", help="save more times, and draw a GIF")
+    plot = command("plot", "draw a saved result's figures again", "the result's folder")
+    plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
+    plot.add_argument("--animate", action="store_true", help="also draw a GIF of the saved times")
+    example = command("example", "copy out a bundled case, or list them", "the current folder")
+    example.add_argument("name", nargs="?", metavar="NAME")
+    return parser

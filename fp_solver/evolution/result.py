@@ -1,0 +1,113 @@
+"""What a run returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array, number
+from fp_solver.model.case import Case
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The density at the saved times, and its diagnostics at every step."""
+
+    case: Case
+    history: Mapping[str, Array]  # a row a step, with NaN for what does not exist
+    predictions: Array | None  # the network's, shaped (step, data row)
+    states: Mapping[float, Snapshot]
+    gibbs_pictures: Mapping[float, Snapshot]  # p_q, resolved well enough to draw and to integrate
+    error_estimate: float  # of the largest L1 error at a saved time
+    seconds: float
+    notes: tuple[str, ...] = ()
+    failure: str | None = None  # why the tolerance was not reached
+
+    @property
+    def times(self) -> list[float]:
+        """The saved times that the run reached."""
+        return [
+            time for time in self.case.saved_times if time <= self.history["time"].max(initial=-1)
+        ]
+
+    @property
+    def at(self) -> list[dict[str, Any]]:
+        """The diagnostics at each saved time, with None for what does not exist."""
+        rows = np.searchsorted(self.history["time"], self.times)
+        return [self._describe(row) for row in rows]
+
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        return {
+            "case": self.case.name,
+            "variables": list(self.case.variables),
+            "tolerance": float(self.case.tolerance),
+            "tolerance_reached": self.failure is None,
+            "failure": self.failure,
+            "error_estimate": _or_none(self.error_estimate),
+            "seconds": self.seconds,
+            "steps": max(len(self.history["time"]) - 1, 0),
+            "notes": list(self.notes),
+            "at": self.at,
+        }
+
+    def state(self, time: float | None = None) -> Snapshot:
+        """The density at a saved time, by default the last. It can start another run."""
+        if not self.times:
+            raise InputError(f"The result holds no density: {self.failure}")
+        wanted = self.times[-1] if time is None else number(time, "time")
+        nearest = min(self.times, key=lambda saved: abs(saved - wanted))
+        if abs(nearest - wanted) > 1e-11 * abs(wanted):
+            listed = ", ".join(f"{saved:.12g}" for saved in self.times)
+            raise InputError(
+                f"Time {wanted:.12g} was not saved. The saved times are {listed}. "
+                "To save another, add it to solve.times."
+            )
+        if nearest not in self.states:
+            raise InputError(
+                "The start has no density that a mesh can hold, so none was saved at time 0. "
+                "Ask for a later time."
+            )
+        return self.states[nearest]
+
+    def density(self, points: Any, time: float | None = None) -> Array:
+        """At points shaped (m, d): never negative, and zero outside the domain."""
+        return self.state(time).density(points)
+
+    def predict(self, inputs: Any, time: float | None = None) -> Array:
+        """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
+        risk, state = self.case.risk, self.state(time)
+        if risk is None:
+            raise InputError("The case has no [network], so it makes no predictions.")
+        masses = state.space.weights * state.values
+        return risk.predict(state.space.coordinates, masses, risk.network.arrange(inputs))
+
+    def _describe(self, row: int) -> dict[str, Any]:
+        case = self.case
+        values = {name: _or_none(column[row]) for name, column in self.history.items()}
+        axes = range(case.dimension)
+        covariance = [[values[covariance_column(case, i, j)] for j in axes] for i in axes]
+        spread = {covariance_column(case, i, j) for i in axes for j in axes}
+        hidden = {*STEP_COLUMNS, *mean_columns(case), *spread, *case.observables}
+        return {
+            "time": values["time"],
+            "error_estimate": values["error_estimate"],
+            **{name: value for name, value in values.items() if name not in hidden},
+            "mean": [values[name] for name in mean_columns(case)],
+            "covariance": covariance,
+            "observables": {name: values[name] for name in case.observables},
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result of {self.case.name!r}: {len(self.times)} saved times, "
+            f"error estimate {self.error_estimate:.1e}>"
+        )
+
+
+def _or_none(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

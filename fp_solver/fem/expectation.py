@@ -1,0 +1,41 @@
+"""E_q f for a user's function f, which may jump, or vary faster than the mesh does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fp_solver.fem.cubature import Cubature
+from fp_solver.fem.fitting import fit, quadrature_allowance
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.sharp import find_sharp_points
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
+from fp_solver.model.functions import Function
+
+
+def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> float:
+    """To about `accuracy` times the size of f."""
+    home, density = snapshot.space, snapshot.values
+    values = abs(function(home.coordinates)).ravel()
+    size = float(values @ (home.weights * abs(density))) or 1.0
+    size = max(size, float(values[density > 1e-3 * density.max()].max()))
+    threshold = 0.1 * accuracy * size
+    pins = find_sharp_points(
+        function.raw, home.bounds, function.landmarks, function.smooth, threshold
+    )
+
+    def sample(space: Grid) -> Array:
+        inner = [axis.inner_nodes for axis in space.axes]
+        return (function(open_grid(inner)) * home.resample(density, inner)).ravel()
+
+    allowed = size * quadrature_allowance(accuracy, function.smooth)
+    fitted = fit(sample, home, allowed, np.inf, pins, max(20_000, 6 * home.size))
+    if fitted.converged:
+        return float(fitted.values @ fitted.space.weights)
+
+    def product(coordinates: Coordinates) -> Array:
+        at_points = home.evaluate(density, as_points(coordinates))
+        return function(coordinates) * at_points.reshape(shape_of(coordinates))
+
+    edges = [np.union1d(axis.edges, x) for axis, x in zip(home.axes, pins, strict=True)]
+    return Cubature(replace(function, evaluate=product), edges, 8, size, accuracy / 10).total

@@ -1,0 +1,139 @@
+"""A rough view of g_q beyond the mesh: whether it confines, and where its other wells are."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import islice, product
+
+import numpy as np
+
+from fp_solver.fem.start import representatives
+from fp_solver.fem.variation import Variation
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.model.network import Risk
+from fp_solver.model.terms import Potential
+
+# Distances along each ray, in half-widths of the mesh.
+NEAR = {
+    1: np.geomspace(0.05, 1e5, 500),
+    2: np.geomspace(0.5, 1e3, 36),
+    3: np.geomspace(0.5, 300, 24),
+}
+FAR = np.array([1e8, 1e10, 1e12, 1e14])
+MOST_DESCENTS = 24
+
+
+class Lookout:
+    """Its values are in units of the temperature, and only steer: they are approximate."""
+
+    def __init__(self, case: Case, variation: Variation, density: Array) -> None:
+        self._case, self._terms = case, _sketches(case, variation, density)
+
+    def height(self, points: Array) -> Array:
+        """g/λ at points shaped (..., d). Where a formula overflows or is undefined, inf."""
+        flat = points.reshape(-1, self._case.dimension)
+        with np.errstate(all="ignore"):
+            total = sum((term(flat) for term in self._terms), np.zeros(len(flat)))
+            total /= self._case.temperature
+        return np.where(np.isfinite(total), total, np.inf).reshape(points.shape[:-1])
+
+    def confines(self, bounds: Array) -> bool:
+        """Whether exp(−g/λ) falls off fast enough, far away, to have a finite integral."""
+        box = self._case.box
+        open_axes = np.count_nonzero(np.isinf(box.bounds).any(axis=1))
+        if not open_axes:
+            return True
+        points = self._rays(bounds, FAR)
+        heights = self.height(points)
+        known = np.isfinite(heights[:-1]) & np.isfinite(heights[1:])
+        rises = np.diff(np.where(np.isfinite(heights), heights, 0), axis=0)
+        moving = (points[-1] != points[-2]) & ~box.periodic
+        flat = known & (rises <= open_axes * np.diff(np.log(FAR))[:, None])
+        return not (flat & moving.any(axis=-1)).any()
+
+    def wells(self, bounds: Array, mode: Array, depth: float) -> Array:
+        """Local minima outside `bounds` that lie less than `depth` above the point `mode`."""
+        points = self._rays(bounds, NEAR[len(bounds)])
+        marks = islice(product(*self._landmarks(mode)), MOST_DESCENTS)
+        starts = np.concatenate([points[_dips(self.height(points))], np.array(list(marks))])
+        starts = self._case.box.confine(starts)
+        starts = starts[_outside(starts, bounds)]
+        if not len(starts):
+            return starts
+        starts = starts[np.argsort(self.height(starts))[:MOST_DESCENTS]]
+        found, heights = self._descend(starts, bounds)
+        return found[_outside(found, bounds) & (heights < self.height(mode) + depth)]
+
+    def beyond_barriers(self, bounds: Array, mode: Array, least: float, most: float) -> Array:
+        """Each ray's first well outside `bounds`, if the barrier before it has such a height."""
+        points = self._rays(bounds, NEAR[len(bounds)], mode)
+        heights = self.height(points)
+        barriers = np.maximum.accumulate(heights) - self.height(mode)
+        wanted = _dips(heights) & _outside(points, bounds) & (barriers > least) & (barriers < most)
+        return points[wanted & (np.cumsum(wanted, axis=0) == 1)]
+
+    def _rays(self, bounds: Array, radii: Array, centre: Array | None = None) -> Array:
+        """Shaped (radius, direction, d)."""
+        offsets = radii[:, None, None] * _directions(len(bounds)) * np.ptp(bounds, axis=1) / 2
+        points = offsets + (bounds.mean(axis=1) if centre is None else centre)
+        return points.clip(self._case.box.lower, self._case.box.upper)
+
+    def _landmarks(self, mode: Array) -> list[Array]:
+        potentials = [term for term in self._case.energy_terms if isinstance(term, Potential)]
+        marks = zip(mode[:, None], *(term.function.landmarks for term in potentials), strict=True)
+        return [np.unique(np.concatenate(along_axis)) for along_axis in marks]
+
+    def _descend(self, points: Array, bounds: Array) -> tuple[Array, Array]:
+        """A compass search from each point, until its neighbours are within 1 of it."""
+        moves = np.concatenate([np.zeros((1, len(bounds))), _directions(len(bounds))])
+        halves = np.ptp(bounds, axis=1) / 2
+        steps = 0.1 * np.linalg.norm((points - bounds.mean(axis=1)) / halves, axis=1)
+        each = np.arange(len(points))
+        for _ in range(60):
+            trials = points[:, None] + steps[:, None, None] * moves * halves
+            trials = self._case.box.confine(trials)
+            heights = self.height(trials)
+            best = heights.argmin(axis=1)
+            points, lowest = trials[each, best], heights[each, best]
+            settled = (best == 0) & (heights.max(axis=1) <= lowest + 1)
+            if (settled | ~_outside(points, bounds)).all():
+                break
+            steps *= np.where(best == 0, 0.4, 1.2)
+        return points, lowest
+
+
+def _sketches(case: Case, variation: Variation, density: Array) -> list[Callable[[Array], Array]]:
+    """Each term of g_q, in a form that is quick to read at scattered points."""
+    space, features = variation.space, variation.features
+
+    def sketch(term: object) -> Callable[[Array], Array]:
+        if isinstance(term, Potential):
+            return lambda at: term.function.raw(list(at.T))
+        if isinstance(term, Risk) and features is not None:
+            weights = features.skeleton.contract(term.residuals(features.predictions(density)))
+            inputs = term.network.inputs[features.skeleton.rows]
+            return lambda at: weights @ term.features(list(at.T), inputs)
+        few = representatives(space.points, space.weights * density)
+        return lambda at: term.variation(*few, at)  # type: ignore[attr-defined]
+
+    return [sketch(term) for term in case.energy_terms]
+
+
+@cache
+def _directions(dimension: int) -> Array:
+    """Towards the points of a small integer lattice: 2, 16 and 26 of them."""
+    reach = 2 if dimension == 2 else 1
+    lattice = np.array(list(product(range(-reach, reach + 1), repeat=dimension)))
+    lattice = lattice[np.gcd.reduce(abs(lattice), axis=1) == 1]
+    return lattice / np.linalg.norm(lattice, axis=1, keepdims=True)
+
+
+def _dips(heights: Array) -> Array:
+    """The local minima along each ray."""
+    dips = np.zeros(heights.shape, dtype=bool)
+    dips[1:-1] = (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:])
+    return dips
+
+
+def _outside(points: Array, bounds: Array) -> Array:
+    return ((points < bounds[:, 0]) | (points > bounds[:, 1])).any(axis=-1)

@@ -1,0 +1,139 @@
+"""Columns of numbers from CSV and its relatives, as people and spreadsheets write them."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.io.files import read_text
+from fp_solver.model.arrays import Array
+
+MOST_BYTES = 300e6
+SEPARATORS = ("\t", ";", "|", ",", " ")
+HEADER_WITHIN = 100  # rows that are not blank
+SUMMARIES = {"total", "totals", "sum", "mean", "average"}
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 is a thousand to some
+
+type Row = tuple[int, list[str]]  # its line number and its cells
+
+
+class DelimitedTable(Mapping[str, Array]):
+    """The header is the row that names the `wanted` columns. Only columns that are read are checked.
+
+    A file of bare numbers has no `names`. `column` reads by position.
+    """
+
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+        self._path, self._lines = path, read_text(path, MOST_BYTES).split("\n")
+        self._separator = self._find_separator()
+        rows = list(self._split(self._separator))
+        header_line, self.names = _find_header(rows[:HEADER_WITHIN], wanted)
+        self._rows = [row for row in rows if row[0] > header_line and _is_content(row[1])]
+        if not self._rows:
+            raise InputError(f"{path} has no rows of numbers. Give a header, then a row a point.")
+        self.width = len(self.names) or len(self._rows[0][1])
+        self._check_rows()
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.names if name)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: str) -> Array:
+        if self.names.count(name) > 1:
+            raise InputError(f"{self._path} has two columns named '{name}'. Rename one.")
+        return self.column(self.names.index(name))
+
+    def column(self, index: int) -> Array:
+        label = f"column '{self.names[index]}'" if self.names else f"column {index + 1}"
+        cells = [row[index] if index < len(row) else "" for _, row in self._rows]
+        with_comma = [cell for cell in cells if "," in cell]
+        grouped = self._separator != ";" and all(map(GROUPED.fullmatch, with_comma))
+        if with_comma and (grouped or any("." in cell for cell in cells)):
+            raise InputError(
+                f"{self._path}, {label}: the comma in '{with_comma[0]}' could be a decimal mark "
+                "or separate thousands. Write all the numbers with a decimal point alone."
+            )
+        values = np.array([_number(cell) for cell in cells])
+        if (bad := np.flatnonzero(~np.isfinite(values))).size:
+            found = f"'{cells[bad[0]][:40]}'" if cells[bad[0]] else "an empty cell (NaN)"
+            raise InputError(
+                f"{self._path}, line {self._rows[bad[0]][0]}, {label}: {found} is not a finite "
+                "number. NaN and missing values can't be used: fill it in or remove the row."
+            )
+        return values
+
+    def _find_separator(self) -> str:
+        """The first that parts most of the leading rows into cells, with a number among them."""
+        for separator in SEPARATORS:
+            rows = islice(self._split(separator), 4 * HEADER_WITHIN)
+            content = [cells for _, cells in rows if _is_content(cells)]
+            parted = [len(cells) > 1 and any(map(_is_number, cells)) for cells in content]
+            if sum(parted[len(parted) // 2 :]) > len(parted) / 4:
+                return separator
+        return ";"
+
+    def _split(self, separator: str) -> Iterator[Row]:
+        lines = (
+            line.replace("# ", "#").strip(" " if separator == " " else "") for line in self._lines
+        )
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells):
+                    yield reader.line_num, cells
+        except csv.Error as error:
+            raise InputError(
+                f"{self._path}, line {reader.line_num}: {error}. Check its quotes."
+            ) from None
+
+    def _check_rows(self) -> None:
+        for number, cells in self._rows:
+            if any(cells[self.width :]) or (len(cells) < self.width and self._separator == " "):
+                raise InputError(
+                    f"{self._path}, line {number} has {len(cells)} cells, where the table has "
+                    f"{self.width} columns. Name every column, and if the numbers have decimal "
+                    "commas, separate them with semicolons."
+                )
+        number, cells = self._rows[-1]
+        if any(cell.casefold().rstrip(":") in SUMMARIES for cell in cells):
+            raise InputError(f"{self._path}, line {number} is a row of totals. Remove it.")
+
+
+def _find_header(rows: list[Row], wanted: Sequence[str]) -> Row:
+    """The row that names most of `wanted`, or else the last row of words above the numbers."""
+    folded = {name.casefold() for name in wanted}
+    header: Row = (0, [])
+    most, above_numbers = 0, True
+    for number, cells in rows:
+        names = [cell.lstrip("#") for cell in cells]
+        count = len(folded & {name.casefold() for name in names})
+        above_numbers &= not (_is_content(cells) and any(map(_is_number, cells)))
+        if count > most or (count == most and above_numbers):
+            header, most = (number, names), count
+    return header
+
+
+def _is_content(cells: list[str]) -> bool:
+    """Not a comment. A spreadsheet's #N/A is content, and an error."""
+    return not cells[0].startswith("#") or bool(re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", cells[0]))
+
+
+def _is_number(cell: str) -> bool:
+    return not np.isnan(_number(cell))
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return np.nan

@@ -1,0 +1,99 @@
+"""A case as nested tables, laid out as its file is, but with data in place of file names."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from fp_solver.errors import InputError
+from fp_solver.model.case import Case, MeshOptions
+from fp_solver.model.domain import Box
+from fp_solver.model.initial import Density, Gaussian, InitialLaw, Point, Samples
+from fp_solver.model.losses import LOSSES, HuberLoss, make_loss
+from fp_solver.model.network import Network
+
+type Document = dict[str, Any]
+
+PLAIN = ("variables", "temperature", "weight_decay", "potential", "interaction", "parameters")
+PLAIN_EXTRAS = ("observables", "terms", "name")
+# Each way to start, and the keys that go with it.
+STARTS = {
+    "mean": ("std", "covariance"),
+    "density": (),
+    "point": (),
+    "samples": (),
+    "result": ("time",),
+}
+
+
+def case_from_document(document: Document) -> Case:
+    fields = {key: document[key] for key in (*PLAIN, *PLAIN_EXTRAS) if key in document}
+    fields |= document.get("solve", {})
+    fields["mesh"] = MeshOptions(**document.get("mesh", {}))
+    if "network" in document:
+        fields["network"] = _network(**document["network"])
+    if "initial" in document:
+        fields["initial"] = _initial(document["initial"])
+    if domain := document.get("domain"):
+        if "box" not in domain:
+            raise InputError("[domain] needs box, with a pair of ends for each variable.")
+        fields["domain"] = Box(domain["box"], domain.get("periodic", False))
+    return Case(**fields)
+
+
+def document_from_case(case: Case) -> Document:
+    document = {key: getattr(case, key) for key in (*PLAIN, *PLAIN_EXTRAS)}
+    document["mesh"] = asdict(case.mesh)
+    document["solve"] = {
+        "end_time": case.saved_times[-1],
+        "times": case.saved_times,
+        "tolerance": case.tolerance,
+    }
+    if case.domain is not None:
+        document["domain"] = {"box": case.box.bounds, "periodic": case.box.periodic.tolist()}
+    if (network := case.network) is not None:
+        names = {kind: name for name, kind in LOSSES.items()}
+        document["network"] = {
+            "neuron": network.neuron,
+            "inputs": dict(zip(network.columns, network.inputs.T, strict=True)),
+            "targets": network.targets,
+            "loss": names.get(type(network.loss), network.loss),
+            "huber_delta": network.loss.delta if type(network.loss) is HuberLoss else None,
+        }
+    match case.initial:
+        case Gaussian(mean=mean, covariance=covariance):
+            document["initial"] = {"mean": mean.tolist(), "covariance": covariance.tolist()}
+        case Density(density):
+            document["initial"] = {"density": density}
+        case Point(points=points):
+            document["initial"] = {"point": points[0].tolist()}
+        case Samples(points=points):
+            document["initial"] = {"samples": points}
+        case earlier:
+            document["initial"] = {"result": earlier}
+    return document
+
+
+def _network(
+    neuron: Any, inputs: Any, targets: Any, loss: Any = "squared", huber_delta: Any = None
+) -> Network:
+    loss = make_loss(loss)
+    if huber_delta is not None and isinstance(loss, HuberLoss):
+        loss = HuberLoss(huber_delta)
+    elif huber_delta is not None:
+        raise InputError('network.huber_delta needs loss = "huber". Set that, or remove it.')
+    return Network(neuron, inputs, targets, loss)
+
+
+def _initial(table: Mapping[str, Any]) -> InitialLaw:
+    kinds = [kind for kind in STARTS if kind in table]
+    if len(kinds) != 1 or not set(table) <= {kinds[0], *STARTS[kinds[0]]}:
+        raise InputError(
+            f"[initial] has {', '.join(table) or 'no keys'}, but needs exactly one of: mean with "
+            "std or covariance, density, point, samples, or result with an optional time."
+        )
+    if "mean" in table:
+        return Gaussian(**table)
+    if "result" in table:
+        return table["result"]
+    makers: dict[str, Any] = {"density": Density, "point": Point, "samples": Samples}
+    return makers[kinds[0]](table[kinds[0]])

@@ -1,0 +1,32 @@
+"""The density as a GIF, with a frame a saved time."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from fp_solver.evolution.result import Result
+from fp_solver.plots.density import both_at, draw_time, view_of
+from fp_solver.plots.style import panels
+
+MOST_FRAMES = 120
+SECONDS = 5
+
+
+def write_animation(result: Result, path: Path) -> None:
+    times = list(result.states)[:: -1 - (len(result.states) - 1) // MOST_FRAMES][::-1]
+    view = view_of(part for time in times for part in both_at(result, time))
+    frames = []
+    for time in times:
+        figure, (row,) = panels(1, result.case.dimension, 3.4, 2.8)
+        # Fixed margins, so that the axes don't move from frame to frame.
+        figure.set_layout_engine("none")
+        figure.subplots_adjust(0.2 / len(row), 0.17, 1 - 0.2 / len(row), 0.9, wspace=0.5)
+        draw_time(result, time, row, view, key=True)
+        pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+        frames.append(Image.frombytes("RGBA", size, pixels).convert("RGB"))
+    durations = np.append(np.full(len(frames) - 1, max(1000 * SECONDS // len(frames), 40)), 1500)
+    frames[0].save(
+        path, save_all=True, append_images=frames[1:], duration=durations.tolist(), loop=0
+    )

@@ -1,0 +1,114 @@
+"""q_t beside p_q."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fp_solver.evolution.result import Result
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array
+from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panels, time_label
+
+NAMES = ("$q_t$", "$p_{q_t}$")
+HIDDEN_MASS = 5e-4  # beyond each edge of a panel
+SHARED_VIEW = 5  # a view is shared by all the times unless it is this much wider than one's own
+
+type Both = tuple[Snapshot, Snapshot | None]
+
+
+def density_figure(result: Result) -> Figure:
+    """A column a time. In three dimensions, a row for each variable's marginal."""
+    times = few(list(result.states))
+    figure, grid = panels(result.case.dimension, len(times), 2.3, 2.0)
+    shared = view_of(part for time in times for part in both_at(result, time))
+    for time, column in zip(times, grid.T, strict=True):
+        own = view_of(both_at(result, time))
+        close = (np.ptp(shared, axis=1) < SHARED_VIEW * np.ptp(own, axis=1)).all()
+        draw_time(result, time, column, shared if close else own, time == times[0])
+    return figure
+
+
+def pairs_figure(result: Result) -> Figure:
+    """The last time's marginal of each pair of variables."""
+    time = max(result.states)
+    both, names = both_at(result, time), result.case.variables
+    figure, grid = panels(2, 3, 2.5, 2.1)
+    for pair, column in zip(combinations(range(3), 2), grid.T, strict=True):
+        view = view_of(both)[list(pair)]
+        _draw_maps(column, _marginals(both, *pair), view, [names[k] for k in pair], time)
+    return figure
+
+
+def both_at(result: Result, time: float) -> Both:
+    return result.states[time], result.gibbs_pictures.get(time)
+
+
+def draw_time(result: Result, time: float, column: Sequence[Axes], view: Array, key: bool) -> None:
+    both, names = both_at(result, time), result.case.variables
+    if len(names) == 2:
+        _draw_maps(column, both, view, names, time)
+        return
+    for k, axes in enumerate(column):
+        _draw_curves(axes, _marginals(both, k), view[k])
+        axes.set_xlabel(names[k], parse_math=False)
+        if key:
+            axes.set_ylabel("density" if len(names) == 1 else "marginal density")
+    column[0].set_title(time_label(time))
+    if key:
+        column[0].legend(handlelength=1.4)
+
+
+def view_of(snapshots: Iterable[Snapshot | None]) -> Array:
+    """A (lower, upper) pair a variable, which shows nearly all the mass."""
+    known = [snapshot for snapshot in snapshots if snapshot is not None]
+    spans = np.array([[_span(s.marginal(k)) for k in range(s.dimension)] for s in known])
+    view = np.column_stack([spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)])
+    view += np.outer(np.ptp(view, axis=1), [-0.04, 0.04])
+    return view.T.clip(*known[0].domain.bounds.T).T
+
+
+def _span(marginal: Snapshot) -> Array:
+    axis = marginal.space.axes[0]
+    if axis.periodic:
+        return axis.span
+    cumulative = np.cumsum(axis.weights * marginal.values.clip(0))
+    return np.interp([HIDDEN_MASS, 1 - HIDDEN_MASS], cumulative / cumulative[-1], axis.nodes)
+
+
+def _marginals(both: Both, *directions: int) -> Both:
+    density, gibbs = both
+    return density.marginal(*directions), gibbs.marginal(*directions) if gibbs else None
+
+
+def _draw_curves(axes: Axes, both: Both, span: Array) -> None:
+    styles = zip(both, NAMES, (DENSITY_COLOUR, GIBBS_COLOUR), ("-", "--"), strict=True)
+    for snapshot, name, colour, dashes in styles:
+        if snapshot is not None:
+            nodes = snapshot.space.axes[0].inner_nodes
+            x = np.union1d(np.linspace(*span, num=400), nodes.clip(*span))
+            axes.plot(x, snapshot.on_grid(x), dashes, color=colour, label=name)
+    axes.set(xlim=span, ylim=(0, None))
+
+
+def _draw_maps(
+    column: Sequence[Axes], both: Both, view: Array, names: Sequence[str], time: float
+) -> None:
+    edges = [np.linspace(low, high, 261) for low, high in view]
+    centres = [(x[1:] + x[:-1]) / 2 for x in edges]
+    for axes, snapshot, name, colours in zip(
+        column, both, NAMES, ("Blues", "Oranges"), strict=True
+    ):
+        axes.set_title(f"{name},  {time_label(time)}")
+        if snapshot is None:
+            axes.text(0.5, 0.5, "not available", ha="center", transform=axes.transAxes)
+            axes.set_axis_off()
+            continue
+        values, extent = snapshot.on_grid(*centres).T, tuple(view.ravel())
+        image = axes.imshow(values, colours, vmin=0, origin="lower", extent=extent, aspect="auto")
+        axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)))
+        axes.spines[:].set_visible(True)
+        axes.set_xlabel(names[0], parse_math=False)
+        axes.set_ylabel(names[1], parse_math=False)

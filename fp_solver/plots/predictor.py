@@ -1,0 +1,62 @@
+"""The fitted network over its data."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fp_solver.errors import InputError
+from fp_solver.evolution.result import Result
+from fp_solver.model.arrays import Array, as_points, open_grid
+from fp_solver.model.network import Network
+from fp_solver.plots.style import DENSITY_COLOUR, few, panels, time_label
+
+MOST_POINTS = 2000
+MAP_WORK = 1.5e8  # neuron values that a map of the predictor may take
+
+
+def predictor_figure(result: Result, network: Network, predictions: Array) -> Figure:
+    figure, ((axes,),) = panels(1, 1, 4.0, 3.0)
+    rows = slice(None, None, 1 + (len(network.targets) - 1) // MOST_POINTS)
+    spread = np.ptp(network.inputs, axis=0)
+    try:
+        if len(spread) in (1, 2) and spread.all():
+            (_draw_curves if len(spread) == 1 else _draw_map)(axes, result, network, rows)
+            return figure
+    except InputError:  # the neuron was Python code, so only the data's predictions are known
+        axes.clear()
+    last = predictions[np.searchsorted(result.history["time"], max(result.states))]
+    axes.plot(network.targets[rows], last[rows], "o", color=DENSITY_COLOUR, markersize=3)
+    axes.axline((last.mean(),) * 2, slope=1, color="0.6", linewidth=0.8)
+    axes.set(xlabel="target", ylabel="prediction", title=time_label(max(result.states)))
+    return figure
+
+
+def _draw_curves(axes: Axes, result: Result, network: Network, rows: slice) -> None:
+    x = np.linspace(network.inputs.min(), network.inputs.max(), 150)
+    times = few(list(result.states))
+    axes.plot(network.inputs[rows], network.targets[rows], ".", color="0.25", label="data")
+    for time, shade in zip(times, np.linspace(1, 0.35, len(times))[::-1], strict=True):
+        axes.plot(
+            x, result.predict(x, time), color=colormaps["Blues"](shade), label=time_label(time)
+        )
+    axes.set_xlabel(network.columns[0], parse_math=False)
+    axes.set_ylabel("prediction $h_{q_t}$")
+    axes.legend()
+
+
+def _draw_map(axes: Axes, result: Result, network: Network, rows: slice) -> None:
+    time, inputs, targets = max(result.states), network.inputs, network.targets
+    count = int(np.clip(np.sqrt(MAP_WORK / result.states[time].space.size), 15, 50))
+    margin = 0.05 * np.ptp(inputs, axis=0)
+    x, y = np.linspace(inputs.min(axis=0) - margin, inputs.max(axis=0) + margin, count).T
+    values = result.predict(as_points(open_grid([x, y])), time).reshape(count, count).T
+    limit = max(abs(values).max(), abs(targets).max())
+    filled = axes.contourf(x, y, values, np.linspace(-limit, limit, 22), cmap="RdBu_r")
+    dots = {"c": targets[rows], "cmap": "RdBu_r", "vmin": -limit, "vmax": limit}
+    axes.scatter(*inputs[rows].T, s=16, edgecolors="0.15", linewidths=0.5, **dots)
+    bar = axes.figure.colorbar(filled, label="prediction $h_{q_t}$, and targets as dots")
+    bar.set_ticks([-limit, 0, limit], labels=[f"{-limit:.3g}", "0", f"{limit:.3g}"])
+    axes.set_xlabel(network.columns[0], parse_math=False)
+    axes.set_ylabel(network.columns[1], parse_math=False)
+    axes.set_title(time_label(time))

@@ -1,0 +1,43 @@
+"""Writes all of a result's figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from fp_solver.evolution.result import Result
+from fp_solver.plots.animation import write_animation
+from fp_solver.plots.density import density_figure, pairs_figure
+from fp_solver.plots.gap import gap_figure
+from fp_solver.plots.predictor import predictor_figure
+from fp_solver.plots.style import STYLE
+
+
+def draw_all(result: Result, folder: Path, animate: bool) -> list[Path]:
+    paths = []
+    with matplotlib.rc_context(STYLE):
+        for name, figure in _figures(result):
+            paths += [folder / f"{name}.png", folder / f"{name}.pdf"]
+            # Laid out once, for both formats.
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+            figure.set_layout_engine(None)
+            figure.savefig(paths[-2], pil_kwargs={"compress_level": 3})
+            figure.savefig(paths[-1])
+        if animate and result.states:
+            paths.append(folder / "density.gif")
+            write_animation(result, paths[-1])
+    return paths
+
+
+def _figures(result: Result) -> Iterator[tuple[str, Figure]]:
+    if len(result.history["time"]):
+        yield "gap", gap_figure(result)
+    if not result.states:
+        return
+    yield "density", density_figure(result)
+    if result.case.dimension == 3:
+        yield "density_pairs", pairs_figure(result)
+    if result.case.network is not None and result.predictions is not None:
+        yield "predictor", predictor_figure(result, result.case.network, result.predictions)
