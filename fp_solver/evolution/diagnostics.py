@@ -63,8 +63,9 @@ class Diagnostics:
         self._finder = GibbsFinder(case, start, accuracy)
         self._observables = case.observed_functions()
 
-    def measure(self, track: Track, snapshot: Snapshot, error: float, rough: bool) -> Measurement:
-        """With `rough`, the track holds only the projection of a start that no mesh resolves."""
+    def measure(self, track: Track, snapshot: Snapshot, time: float, error: float) -> Measurement:
+        # A rough start's track holds only its projection, which has its moments but not its shape.
+        rough = time == 0 and self._start.rough
         case, space, density = self._case, track.space, track.density
         variation = track.stepper.variation
         mean, covariance = moments(space, density)
@@ -75,7 +76,7 @@ class Diagnostics:
         parts = variation.energies(density) | {"entropy": case.temperature * float(q_log_q)}
         values |= parts | {"free_energy": sum(parts.values())}
         g = variation(density)
-        gibbs = self._finder.find(track, snapshot, g)
+        gibbs = self._finder.find(track, snapshot, g, time in case.saved_times)
         values |= self._relative_to(gibbs, track, g, float(q_log_q) if rough else None)
         clear = values["kl"] > RATIO_FLOOR * max(error, 1e-14)
         values["lsi_ratio"] = values["fisher"] / (2 * values["kl"]) if clear else np.nan

@@ -23,7 +23,7 @@ from fp_solver.model.case import Case
 NOT_CONFINED = "p_q does not exist, because exp(-g_q / temperature) has no finite integral"
 NOT_RESOLVED = "p_q is too wide or too fine to integrate to the tolerance, if it exists at all"
 MOST_SEARCHES = 6
-LEAST_ROOM = {1: 20_000, 2: 100_000, 3: 400_000}  # nodes that p_q may take, whatever q has
+LEAST_ROOM = {1: 4000, 2: 60_000, 3: 300_000}  # nodes that p_q may take, whatever q has
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +47,17 @@ class GibbsFinder:
         self._cell_error = quadrature_allowance(accuracy, self._pins.smooth)
         self._end_error = max(accuracy / 4, 1e-15)
         self._depth = 8 - np.log(accuracy)
+        self._room = 0
         self._last: Gibbs | str | None = None
 
-    def find(self, track: Track, snapshot: Snapshot, g: Array) -> Gibbs | str:
-        """p_q, or the reason that there is none. `g` is on the track's space."""
+    def find(self, track: Track, snapshot: Snapshot, g: Array, saved: bool) -> Gibbs | str:
+        """p_q, or the reason that there is none. `g` is on the track's space.
+
+        At a `saved` time, it may take a larger mesh.
+        """
+        self._room = max(LEAST_ROOM[snapshot.dimension], 3 * track.space.size)
+        if saved or not track.stepper.variation.parts:
+            self._room *= 5
         variation, last = track.stepper.variation, self._last
         at_home = self._at_home(snapshot.space, g) if snapshot.space is track.space else None
         if last is not None and not variation.parts:
@@ -63,7 +70,7 @@ class GibbsFinder:
             return self._last
         first = last.snapshot.space if isinstance(last, Gibbs) else snapshot.space
         self._last = (
-            self._search(track, lookout, at_home or self._fit(track, first)) or NOT_RESOLVED
+            self._search(track, lookout, at_home or self._fit(track, lookout, first)) or NOT_RESOLVED
         )
         return self._last
 
@@ -95,23 +102,28 @@ class GibbsFinder:
                 np.append(axis.edges, _spaced(x, axis.widths.min()))
                 for axis, x in zip(space.axes, wells.T, strict=True)
             ]
-            gibbs = self._fit(track, pinned(wider, marks))
+            gibbs = self._fit(track, lookout, pinned(wider, marks))
         return None
 
-    def _fit(self, track: Track, space: BoxSpace) -> Gibbs | None:
+    def _fit(self, track: Track, lookout: Lookout, space: BoxSpace) -> Gibbs | None:
         tried: list[Gibbs] = []
 
         def sample(target: BoxSpace) -> Array:
-            variation = self._coupling.away(track.stepper.variation, track.density, target)
-            tried[:] = [self._normalised(target, variation(track.density))]
+            if not tried or tried[0].snapshot.space is not target:
+                variation = self._coupling.away(track.stepper.variation, track.density, target)
+                tried[:] = [self._normalised(target, variation(track.density))]
             return tried[0].snapshot.values
 
-        room = max(LEAST_ROOM[space.dimension], 3 * track.space.size)
         try:
+            sample(space)
+            mode, ends = tried[0].mode, space.bounds
+            if (np.array([axis.open_ends for axis in space.axes]) & (ends == mode[:, None])).any():
+                bounds = lookout.basin(mode, ends, self._depth)
+                space = plain_space(self._case.box, bounds, [2] * space.dimension, 20)
             for _ in range(MOST_SEARCHES):
                 found = zip(self._pins.within(space.bounds), space.bounds, strict=True)
                 pins = [x[(x > low) & (x < high)] for x, (low, high) in found]
-                fitted = fit(sample, space, self._cell_error, self._end_error, pins, room)
+                fitted = fit(sample, space, self._cell_error, self._end_error, pins, self._room)
                 space = fitted.space
                 if not (fitted.converged and lacks_pins(space, self._pins.within(space.bounds))):
                     return tried[0] if fitted.converged else None

@@ -148,7 +148,7 @@ class March:
             if error_ratio > 1000 or opening:
                 return None
             end = step.origin + tableau.interpolation(share)[0] @ step.increments
-        states = np.array([scout.state, end])
+        states = np.array([end] if opening else [scout.state, end])
         keep = self._start.bounds if opening else self._keep
         held, following = self._resolution.review(space, states, keep, strict or opening)
         if not held:

@@ -38,7 +38,7 @@ class Recorder:
         rough = time == 0 and self._start.rough
         self._outflow += moment.lost_mass
         error = np.nan if rough else self._error(moment)
-        measured = self._diagnostics.measure(track, snapshot, error, rough)
+        measured = self._diagnostics.measure(track, snapshot, time, error)
         values = measured.values | {
             "time": time,
             "step": moment.length,

@@ -65,7 +65,7 @@ class Stepper:
             tableau.shifts / length, tableau.forward, tableau.back
         )
         differentiation = tableau.differentiation / length
-        increments = np.zeros((tableau.stages, space.size)) if guess is None else guess
+        increments = np.zeros((tableau.stages, space.size)) if guess is None else space.reconcile(guess)
         mixer = Anderson(DEPTH, increments.size, self._scales)
         emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
         sizes: list[float] = []
@@ -75,7 +75,7 @@ class Stepper:
             else:
                 defect = self.rate(origin + increments)
                 defect -= space.mass(differentiation @ increments)
-            update = solve(defect)
+            update = space.reconcile(solve(defect))
             sizes.append(float(np.max(self.norms(update) * emphasis)))
             if not sizes[-1] < 1e3:
                 break
@@ -83,7 +83,7 @@ class Stepper:
             # Round-off sets a floor that the update settles on, and that varies with the problem.
             settled = iteration > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3])
             if sizes[-1] <= max(min(tolerance, sizes[0] / 4), ROUND_OFF) or (
-                settled and sizes[-1] < max(tolerance, 100 * ROUND_OFF)
+                settled and sizes[-1] < max(30 * tolerance, 100 * ROUND_OFF)
             ):
                 return Step(origin, increments, iteration, sizes[-1], converged=True)
             if iteration > 12 and min(sizes[-8:]) > 0.5 * min(sizes[:-8]):

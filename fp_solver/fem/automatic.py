@@ -41,7 +41,7 @@ class AutomaticResolution:
         self.shortfall: str | None = None
 
     def first(self, smoothing: float) -> BoxSpace:
-        start, degree = self._start, int(np.clip(12, *self._degrees))
+        start, degree = self._start, int(np.clip(6 - 2 * np.log10(self._accuracy), *self._degrees))
         bounds = self._truncation.around(start.bounds, smoothing)
         if start.snapshot is not None and not start.rough:
             fitted = start.snapshot.space

@@ -113,6 +113,18 @@ class BoxSpace(Grid):
             field = self.apply(direction, axis.gather[axis.dofs], field)
         return field
 
+    def reconcile(self, states: Array) -> Array:
+        copies, originals = self._copies
+        states[:, copies] = states.take(originals, axis=1)
+        return states
+
+    @cached_property
+    def _copies(self) -> tuple[Array, Array]:
+        firsts = [np.unique(axis.dofs, return_index=True)[1][axis.dofs] for axis in self.axes]
+        originals = np.ravel_multi_index(np.ix_(*firsts), self.shape).ravel()
+        copies = np.flatnonzero(originals != np.arange(self.size))
+        return copies, originals[copies]
+
     def truncate(self, state: Array) -> Array:
         tapers = []
         for direction, axis in enumerate(self.axes):

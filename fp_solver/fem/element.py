@@ -27,6 +27,7 @@ def element(degree: int) -> Element:
     points, weights = basix.make_quadrature(interval, 2 * degree - 1, basix.QuadratureType.gll)
     order = np.argsort(points[:, 0])
     nodes, weights = points[order, 0], weights[order]
+    nodes[[0, -1]] = 0, 1  # exactly, or round-off could put a node outside its cell
     lagrange = basix.create_element(
         basix.ElementFamily.P, interval, degree, basix.LagrangeVariant.gll_warped
     )

@@ -74,7 +74,7 @@ def fit(
         axes = []
         for k, survey in enumerate(surveys):
             goal = Goal(share / 3, pins[k], coarsen=attempt % 4 == 0)
-            span = plan_span(survey, end_error / 10, pins[k]) if end_error < np.inf else None
+            span = plan_span(survey, end_error / 20, pins[k]) if end_error < np.inf else None
             axes.append(plan_axis(space, k, values[None], survey, goal, span))
         if tuple(axes) == space.axes or prod(a.size for a in axes) > most_nodes:
             break

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fp_solver.fem.axis import Axis
+from fp_solver.fem.element import element
 from fp_solver.fem.grid import Grid
 from fp_solver.model.arrays import Array
 
@@ -45,10 +46,26 @@ def _survey_axis(grid: Grid, direction: int, fields: Array, magnitudes: Array) -
     spectrum = grid.marginal(direction, modes).max(axis=0)
     decay, cell_errors = extrapolate(spectrum, axis.starts)
     profile = grid.marginal(direction, magnitudes).max(axis=0) + 1e-300
+    if axis.open_ends.any():
+        _denoise_ends(axis, profile, grid.marginal(direction, fields))
     distances = reach(axis, profile)
     tails = profile * distances / _steepness(axis, profile, distances)
     ends = tails[[0, -1]] * axis.open_ends
     return Survey(axis, spectrum, decay, cell_errors, tails, ends, axis.nodes[0] + distances[0])
+
+
+def _denoise_ends(axis: Axis, profile: Array, marginals: Array) -> None:
+    """A cell's error is largest at its ends, and would pass for a tail.
+
+    An average against a polynomial that peaks there all but cancels that error, and is no less
+    than a true tail's last value.
+    """
+    for end, cell in ((0, 0), (-1, len(axis.widths) - 1)):
+        inside, degree = axis.cell_slice(cell), int(axis.degrees[cell])
+        local = element(degree).nodes
+        window = element(degree).weights * (local if end else 1 - local) ** (degree - 1)
+        average = abs(marginals[:, inside] @ window).max() / window.sum()
+        profile[end] = min(profile[end], average + 1e-300)
 
 
 def _steepness(axis: Axis, profile: Array, distances: Array) -> Array:

@@ -64,6 +64,14 @@ class Lookout:
         found, heights = self._descend(starts, bounds)
         return found[_outside(found, bounds) & (heights < self.height(mode) + depth)]
 
+    def basin(self, point: Array, bounds: Array, depth: float) -> Array:
+        """Bounds that hold the well below `point`, up to `depth`. `bounds` give a first scale."""
+        bottom, height = self._descend(point[None], bounds, stop_inside=False)
+        points = self._rays(bounds, np.geomspace(1e-5, 1e5, 120), bottom[0])
+        rim = (self.height(points) > height + depth) | (points == points[-1]).all(axis=-1)
+        edge = points[rim.argmax(axis=0), np.arange(points.shape[1])]
+        return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
+
     def beyond_barriers(self, bounds: Array, mode: Array, least: float, most: float) -> Array:
         """Each ray's first well outside `bounds`, if the barrier before it has such a height."""
         points = self._rays(bounds, NEAR[len(bounds)], mode)
@@ -83,22 +91,22 @@ class Lookout:
         marks = zip(mode[:, None], *(term.function.landmarks for term in potentials), strict=True)
         return [np.unique(np.concatenate(along_axis)) for along_axis in marks]
 
-    def _descend(self, points: Array, bounds: Array) -> tuple[Array, Array]:
+    def _descend(self, points: Array, bounds: Array, stop_inside: bool = True) -> tuple[Array, Array]:
         """A compass search from each point, until its neighbours are within 1 of it."""
         moves = np.concatenate([np.zeros((1, len(bounds))), _directions(len(bounds))])
         halves = np.ptp(bounds, axis=1) / 2
         steps = 0.1 * np.linalg.norm((points - bounds.mean(axis=1)) / halves, axis=1)
         each = np.arange(len(points))
-        for _ in range(60):
+        for _ in range(150):
             trials = points[:, None] + steps[:, None, None] * moves * halves
             trials = self._case.box.confine(trials)
             heights = self.height(trials)
             best = heights.argmin(axis=1)
             points, lowest = trials[each, best], heights[each, best]
             settled = (best == 0) & (heights.max(axis=1) <= lowest + 1)
-            if (settled | ~_outside(points, bounds)).all():
+            if (settled | (stop_inside & ~_outside(points, bounds))).all():
                 break
-            steps *= np.where(best == 0, 0.4, 1.2)
+            steps *= np.where(best == 0, 0.3, 1.6)
         return points, lowest
 
 

@@ -108,6 +108,9 @@ class MeshSpace:
         gap = self.values(state) - other.reader(self._local) @ other_state
         return float(abs(gap) @ self.weights)
 
+    def reconcile(self, states: Array) -> Array:
+        return states
+
     def truncate(self, state: Array) -> Array:
         return state
 

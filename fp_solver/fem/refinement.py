@@ -130,11 +130,11 @@ def plan_span(survey: Survey, end_error: float, keep: Array) -> Array:
     occupied = np.flatnonzero(tails > end_error / 3)
     for end, outward in ((0, -1), (-1, 1)):
         distance = abs(span[end] - survey.centre)
-        if survey.end_errors[end] > 3 * end_error:
+        if survey.end_errors[end] > max(10 * end_error, 0.02 * survey.cell_errors.sum()):
             # This supposes a Gaussian tail. For a heavier one, the next plan goes further.
             depth = max(np.log(tails.max() / tails[end]), 1.0)
             growth = np.sqrt(1 + np.log(tails[end] / end_error) / depth) - 1
-            span[end] += outward * max(distance * np.clip(growth, 0.1, 1.5), axis.widths[end] / 4)
+            span[end] += outward * distance * np.clip(growth, 0.1, 1.5)
         elif not axis.periodic and occupied.size:
             cut = axis.nodes[np.clip(occupied[end] + outward, 0, axis.size - 1)]
             cut = outward * np.max(outward * np.append(keep, cut))

@@ -97,6 +97,10 @@ class Space(Protocol):
         """In L1, to a state of a poorer space on the same cells."""
         ...
 
+    def reconcile(self, states: Array) -> Array:
+        """Makes the copies of each unknown equal, in place. No step would mend a gap in them."""
+        ...
+
     def truncate(self, state: Array) -> Array:
         """The state, disturbed by about as much as the truncation of the domain disturbs it."""
         ...
