@@ -44,7 +44,7 @@ class GibbsFinder:
     def __init__(self, case: Case, start: Start, accuracy: float) -> None:
         self._case, self._coupling = case, Coupling(case, accuracy)
         self._pins = Pins(case, accuracy, *start.representatives)
-        self._cell_error = quadrature_allowance(accuracy, self._pins.smooth)
+        self._cell_error = max(quadrature_allowance(accuracy, self._pins.smooth), 10 * accuracy)
         self._end_error = max(accuracy / 4, 1e-15)
         self._depth = 8 - np.log(accuracy)
         self._room = 0

@@ -10,6 +10,7 @@ from fp_solver.evolution.instability import GrowthGuard
 from fp_solver.evolution.opening import opening_length
 from fp_solver.evolution.pacing import Pace
 from fp_solver.evolution.pair import Pair, Track, TrackMaker
+from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Step
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.lookout import Lookout
@@ -22,8 +23,9 @@ from fp_solver.model.case import Case
 
 # Shares of the accuracy: for each step's error, and for the last update of each iteration.
 TIME_SHARE = 0.2
-SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.3, 0.1
+SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.4, 0.2
 MOST_STEPS = 50_000
+MOST_SUBSTEPS = 60
 LONG_RUN = 30  # relaxation times
 MOST_ATTEMPTS = 100  # at one step
 
@@ -37,7 +39,6 @@ class Moment:
     length: float = 0.0
     iterations: int = 0
     residual: float = 0.0
-    lost_mass: float = 0.0
 
 
 def stages_for(accuracy: float) -> int:
@@ -55,11 +56,12 @@ class March:
         self._guard = None if case.is_convex else GrowthGuard()
         self._stops = [time for time in case.saved_times if time > 0]
         self._opening = start.rough
+        self._substeps = radau(stages).steps_to_smooth(TIME_SHARE * accuracy / 10)
         length = opening_length(case, start, self._stops[0]) if start.rough else 0.0
         first = resolution.first(np.sqrt(2 * case.temperature * length))
         self._scout = self._maker.make(first, None, scout=True)
         self._pace = Pace(length or self._first_length(), stages, self._stops[-1])
-        self._time = 0.0
+        self._time, self._refusals = 0.0, 0
         self._pair: Pair | None = None  # as it stands after the last step
         # The scout's increments over a step near the next: they, its start and its length.
         self._trend: tuple[Array, float, float] | None = None
@@ -116,9 +118,8 @@ class March:
             )
             self._scout = self._pair.scout
             self._time = self._stops.pop(0) if length == remaining else self._time + length
-            lost = 1 - float(before.rich.space.values(final.end) @ before.rich.space.weights)
             iterations = step.iterations + final.iterations
-            yield Moment(self._time, self._pair, length, iterations, final.residual, lost)
+            yield Moment(self._time, self._pair, length, iterations, final.residual)
             pace.after_success(self._time, error_ratio, step.iterations)
             if self._opening:
                 self._opening, pace.length = False, 0.4 * length
@@ -143,12 +144,24 @@ class March:
         self._trend = None if opening else (step.increments, self._time, length)
         error = tableau.local_error(space.values(step.increments), space.weights)
         error_ratio, end = error / (TIME_SHARE * self._accuracy), step.end
+        if error_ratio > 1 and opening:
+            # A shorter opening would be no smoother, so it is taken in more steps.
+            self._substeps += 1 + self._substeps // 2
+            if self._substeps < MOST_SUBSTEPS:
+                return None
+            error_ratio = 1.0
         if error_ratio > 1:
             share = np.array([self._pace.after_error(error_ratio)])
-            if error_ratio > 1000 or opening:
+            self._refusals += 1
+            if self._time == 0 and self._refusals == 3:
+                # The start is smooth, but a kink in the energy forms a thin layer in it at once.
+                self._opening = True
+                self._pace.length = opening_length(self._case, self._start, self._stops[0])
+                return None
+            if error_ratio > 1000:
                 return None
             end = step.origin + tableau.interpolation(share)[0] @ step.increments
-        states = np.array([end] if opening else [scout.state, end])
+        states = np.array([end] if opening and self._start.rough else [scout.state, end])
         keep = self._start.bounds if opening else self._keep
         held, following = self._resolution.review(space, states, keep, strict or opening)
         if not held:
@@ -179,7 +192,7 @@ class March:
         stepper.exact = self._pace.exact
         if not self._opening:
             return stepper.step(origin, length, share * self._iteration_accuracy(length), guess)
-        count = stepper.tableau.steps_to_smooth(TIME_SHARE * self._accuracy / 10)
+        count = self._substeps
         for _ in range(count):
             step = stepper.step(origin, length / count, share * self._accuracy / count, None)
             if not step.converged:

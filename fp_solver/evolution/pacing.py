@@ -32,7 +32,7 @@ class Pace:
 
     def after_error(self, error_ratio: float) -> float:
         """Shortens a step whose error was too large, and gives the factor."""
-        scale = max(self._scale(error_ratio), 0.15)
+        scale = min(max(self._scale(error_ratio), 0.15), 0.8)
         self.length *= scale
         return scale
 

@@ -5,7 +5,7 @@ answer is then such a good guess for the richer solution that a few iterations f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from fp_solver.evolution.radau import radau
@@ -23,6 +23,7 @@ RICH_LEEWAY = 1.3
 class Track:
     stepper: Stepper
     state: Array
+    outflow: float = 0.0  # the mass that has been put back so far
 
     @property
     def space(self) -> Space:
@@ -39,7 +40,8 @@ class Track:
 
     def at(self, state: Array) -> "Track":
         """With the mass put back that left through truncated sides."""
-        return replace(self, state=state / (self.space.values(state) @ self.space.weights))
+        mass = float(self.space.values(state) @ self.space.weights)
+        return Track(self.stepper, state / mass, self.outflow + 1 - mass)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class TrackMaker:
             radau(self.stages + (not scout)),
             1 if scout else RICH_LEEWAY,
         )
-        return Track(stepper, state).at(state)
+        return Track(stepper, state, earlier.outflow if earlier else 0.0).at(state)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
-from math import factorial
+from math import comb, factorial, perm
 
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.polynomial.polynomial import polyval
 
 from fp_solver.model.arrays import Array
 
@@ -43,9 +44,11 @@ class Tableau:
 
     def steps_to_smooth(self, error: float) -> int:
         """How many equal steps bring every decaying mode to within `error` of its true size."""
-        z = np.geomspace(0.05, 1e4, 300)
-        sources = self.forward.sum(axis=1) * self.shifts
-        growth = (self.back[-1] * sources / np.add.outer(z, self.shifts)).sum(axis=1).real
+        z = np.geomspace(0.05, 1e4, 100)
+        s = self.stages
+        above = [comb(s - 1, k) / perm(2 * s - 1, k) for k in range(s)]
+        below = [comb(s, k) / perm(2 * s - 1, k) for k in range(s + 1)]
+        growth = polyval(-z, above) / polyval(z, below)  # the step's Padé approximant of exp(−z)
         return next(n for n in range(2, 999) if abs(growth**n - np.exp(-n * z)).max() < error)
 
 

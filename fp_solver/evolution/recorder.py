@@ -12,7 +12,7 @@ from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
-SAFETY = 1.5
+SAFETY = 1.25
 # The two tracks' difference can pass through zero by chance, so a little of its peak stays.
 PEAK_SHARE = 0.01
 ROUND_OFF = 3e-14
@@ -28,7 +28,7 @@ class Recorder:
         self._states: dict[float, Snapshot] = {}
         self._pictures: dict[float, Snapshot] = {}
         self._absent: dict[str, list[float]] = {}
-        self._peak = self._outflow = 0.0
+        self._peak = 0.0
         self.error_estimate = 0.0  # the largest at a saved time after the start
 
     def add(self, moment: Moment) -> None:
@@ -36,7 +36,6 @@ class Recorder:
         track = pair.scout if on_scout else pair.rich
         snapshot = self._resolution.snapshot(track.space, track.state)
         rough = time == 0 and self._start.rough
-        self._outflow += moment.lost_mass
         error = np.nan if rough else self._error(moment)
         measured = self._diagnostics.measure(track, snapshot, time, error)
         values = measured.values | {
@@ -46,7 +45,7 @@ class Recorder:
             "residual": moment.residual,
             "unknowns": track.space.unknowns,
             "error_estimate": error,
-            "outflow": self._outflow,
+            "outflow": track.outflow,
         }
         self._rows.append([values[name] for name in self._columns])
         if measured.predictions is not None:
@@ -84,4 +83,4 @@ class Recorder:
         evolved = pair.discrepancy()
         self._peak = max(self._peak, evolved)
         seen = evolved + pair.representation_error(self._resolution.answers_on_scout)
-        return SAFETY * seen + PEAK_SHARE * self._peak + abs(self._outflow) + ROUND_OFF
+        return SAFETY * seen + PEAK_SHARE * self._peak + abs(pair.rich.outflow) + ROUND_OFF

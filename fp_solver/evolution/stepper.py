@@ -12,7 +12,7 @@ from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 
 MOST_ITERATIONS = 60
-DEPTH = 12
+DEPTH = 10
 INNER_STAGES = 0.2  # their errors reach the step's end only through the next update
 ROUND_OFF = 2e-15
 
@@ -75,11 +75,11 @@ class Stepper:
             else:
                 defect = self.rate(origin + increments)
                 defect -= space.mass(differentiation @ increments)
-            update = space.reconcile(solve(defect))
+            update = solve(defect)
             sizes.append(float(np.max(self.norms(update) * emphasis)))
             if not sizes[-1] < 1e3:
                 break
-            increments = mixer.next(increments, update)
+            increments = space.reconcile(mixer.next(increments, update))
             # Round-off sets a floor that the update settles on, and that varies with the problem.
             settled = iteration > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3])
             if sizes[-1] <= max(min(tolerance, sizes[0] / 4), ROUND_OFF) or (

@@ -18,9 +18,9 @@ from fp_solver.fem.truncation import Truncation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
-CELL_SHARE = 2.0  # of the accuracy, for the scout's indicator. The richer space does better.
-HEADROOM = 4.0  # how far below that a new space aims, so that it lasts for some steps
-SLACK = 3.0  # how far above it a step may go between saved times, as fine detail soon decays
+CELL_SHARE = 1.2  # of the accuracy, for the scout's indicator. The richer space does better.
+HEADROOM = 3.0  # how far below that a new space aims, so that it lasts for some steps
+SLACK = 5.0  # how far above it a step may go between saved times, as fine detail soon decays
 WORTHWHILE = 0.7  # a space that still serves is replaced if one this much smaller would too
 LONGEST_AXIS = {1: 20_000, 2: 900, 3: 200}
 MOST_NODES = 2_000_000
@@ -69,7 +69,7 @@ class AutomaticResolution:
         self, space: BoxSpace, states: Array, keep: Array | None, strict: bool
     ) -> tuple[bool, BoxSpace]:
         surveys = indicators.survey(space, states)
-        excess = sum(survey.cell_errors.sum() for survey in surveys) / self._allowed
+        excess = sum(survey.cell_errors.sum() for survey in surveys) / self._allowance(surveys)
         if excess > 1 and not self._pins.smooth:
             self._search_for_kinks(space, surveys)
         contained, spans = self._truncation.review(surveys, keep)
@@ -93,12 +93,18 @@ class AutomaticResolution:
             self.shortfall = "it would need cells narrower than round-off allows"
         return held or planned is space, planned
 
+    def _allowance(self, surveys: list[Survey]) -> float:
+        """Less where the coefficients decay slowly, since one more degree gains little there."""
+        errors = np.concatenate([survey.cell_errors for survey in surveys])
+        decay = errors @ np.concatenate([survey.decay for survey in surveys]) / errors.sum()
+        return self._allowed / max(1.0, 3 * float(decay) ** 2)
+
     def _may_shrink(self, surveys: list[Survey], spans: Array) -> bool:
         """A cheap guess at whether planning would pay."""
         shares = []
         for survey, span in zip(surveys, spans, strict=True):
             axis = survey.axis
-            target = self._allowed / HEADROOM / len(surveys) / max(len(axis.widths), 3)
+            target = self._allowance(surveys) / HEADROOM / len(surveys) / max(len(axis.widths), 3)
             inside = (axis.nodes >= span[0]) & (axis.nodes <= span[1])
             shares.append(np.mean(inside & (survey.spectrum > target)) + 1 / axis.degrees.mean())
         return prod(shares) < WORTHWHILE
@@ -115,7 +121,7 @@ class AutomaticResolution:
         pins = self._pins.within(spans)
         axes: list[Axis] = []
         for k, survey in enumerate(surveys):
-            goal = Goal(self._allowed / HEADROOM / space.dimension, pins[k], self._degrees, coarsen)
+            goal = Goal(self._allowance(surveys) / HEADROOM / space.dimension, pins[k], self._degrees, coarsen)
             axes.append(plan_axis(space, k, states, survey, goal, spans[k]))
         return space.with_axes(axes)
 

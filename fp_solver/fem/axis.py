@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fp_solver.fem.element import Element, composite_gauss, element, tabulate
 from fp_solver.fem.matrices import DENSE_SIZE, Matrix, matrix
@@ -101,9 +102,15 @@ class Axis:
 
     @cached_property
     def divergence(self) -> Matrix:
-        """The weak divergence with no flux through the ends, divided by the mass matrix."""
-        by_cell = self.derivative.T * self.weights * (-1 / self.weights[:, None])
-        return self.continuous(by_cell)
+        """The weak divergence on each cell alone, divided by the mass matrix."""
+        return self._blocks(lambda cell: -cell.derivative.T * cell.weights / cell.weights[:, None], -1)
+
+    @cached_property
+    def seams(self) -> tuple[Array, Array, Array]:
+        """The two stored nodes of each shared unknown, and the second one's share of its mass."""
+        seconds = self.starts[(not self.periodic) : -1]
+        firsts = (seconds - 1) % self.size
+        return firsts, seconds, self.weights[seconds] / (self.weights[firsts] + self.weights[seconds])
 
     def continuous(self, operator: Matrix) -> Matrix:
         """`operator`, followed by the average that joins the cells."""
@@ -130,9 +137,25 @@ class Axis:
 
     def interpolation(self, points: Array) -> Matrix:
         columns, values = self.basis(points)
-        rows = np.repeat(np.arange(len(points)), columns.shape[1])
-        small = max(self.size, len(points) // 4) <= DENSE_SIZE
-        return matrix(values.ravel(), rows, columns.ravel(), (len(points), self.size), small)
+        shape, width = (len(points), self.size), columns.shape[1]
+        if max(self.size, len(points) // 4) > DENSE_SIZE:
+            firsts = np.arange(len(points) + 1) * width
+            return sparse.csr_array((values.ravel(), columns.ravel(), firsts), shape=shape)
+        rows = np.repeat(np.arange(len(points)), width)
+        return matrix(values.ravel(), rows, columns.ravel(), shape, dense=True)
+
+    def evaluate(self, table: Array, points: Array) -> Array:
+        """Each column of `table` at very many points, all of them on the axis."""
+        cells = np.searchsorted(self.edges[1:-1], points, side="right")
+        values = np.empty((len(points), table.shape[1]))
+        for cell, shape in enumerate(self._elements):
+            inside = np.flatnonzero(cells == cell)
+            gaps = (points[inside] - self.edges[cell]) / self.widths[cell] - shape.nodes[:, None]
+            gaps += 1e-100
+            terms = np.reciprocal(gaps, out=gaps).T
+            sums = terms @ (shape.barycentric[:, None] * table[self.cell_slice(cell)])
+            values[inside] = sums / (terms @ shape.barycentric)[:, None]
+        return values
 
     def projection(self, source: "Axis") -> Matrix:
         """The L2 projection on each cell, which keeps the mass and moments that lie on this axis."""

@@ -16,7 +16,7 @@ from fp_solver.fem.separable_inverse import SeparableInverse
 from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.model.arrays import Array
 
-BANDED_WORK = 300_000
+BANDED_WORK = 100_000
 MOST_FACTORED = 60_000  # nodes in 2D, beyond which sparse factors are too slow and too large
 
 
@@ -59,21 +59,12 @@ class BoxSpace(Grid):
 
     def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
         # A wall here would pile the outflow into a layer too thin for the mesh, which is unstable.
-        nodes, conductance = self._open_faces[direction]
-        if nodes.size:
-            outflow = np.maximum(slope.take(nodes, axis=-1) * conductance, 0)
-            rate[..., nodes] -= outflow * density.take(nodes, axis=-1)
-
-    @cached_property
-    def _open_faces(self) -> list[tuple[Array, Array]]:
-        index = np.arange(self.size).reshape(self.shape)
-        faces = []
-        for direction, axis in enumerate(self.axes):
-            ends = np.array([0, axis.size - 1])[axis.open_ends]
-            nodes = np.moveaxis(index.take(ends, axis=direction), direction, 0).ravel()
-            conductance = np.where(ends, -1, 1) / axis.weights[ends]
-            faces.append((nodes, np.repeat(conductance, self.size // axis.size)))
-        return faces
+        axis, later = self.axes[direction], (slice(None),) * (self.dimension - 1 - direction)
+        for end, inward in ((0, 1), (-1, -1)):
+            if axis.open_ends[end]:
+                face = (..., end, *later)
+                outflow = np.maximum(self.tensor(slope)[face] * (inward / axis.weights[end]), 0)
+                self.tensor(rate)[face] -= outflow * self.tensor(density)[face]
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
         if self.dimension == 1:
@@ -107,10 +98,14 @@ class BoxSpace(Grid):
         gap = abs(self.resample(state, points) - other.resample(other_state, points))
         return float(reduce(np.matmul, reversed(weights), gap))
 
-    def joined(self, field: Array) -> Array:
-        """The continuous state with the mass and moments of a field that jumps between cells."""
+    def join(self, field: Array) -> Array:
+        """The two sides of each shared node are averaged, which keeps the mass and the moments."""
         for direction, axis in enumerate(self.axes):
-            field = self.apply(direction, axis.gather[axis.dofs], field)
+            lines = self.tensor(field).swapaxes(direction - self.dimension, -1)
+            firsts, seconds, shares = axis.seams
+            mean = lines[..., firsts]
+            mean += shares * (lines[..., seconds] - mean)
+            lines[..., firsts] = lines[..., seconds] = mean
         return field
 
     def reconcile(self, states: Array) -> Array:

@@ -164,7 +164,7 @@ def _link(core: Array, lags: Axis, pinned: bool, source: Axis, target: Axis) -> 
             own = np.broadcast_to(source.edges, (len(x), len(source.edges)))
             edges = np.sort(np.hstack([own, (x - lags.edges).clip(*source.span)]))
         y, weights = (part.reshape(len(edges), -1) for part in composite_gauss(edges, count))
-        kernel = lags.interpolation((x - y).ravel()) @ factors
+        kernel = lags.evaluate(factors, (x - y).ravel())
         basis = dense(source.interpolation(y.ravel())).reshape(*y.shape, -1) * weights[..., None]
         link[run] = basis.mT @ kernel.reshape(len(x), y.shape[1], -1)
     link = link.reshape(target.size, source.size, before, after)

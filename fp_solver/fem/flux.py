@@ -29,4 +29,4 @@ def rate(
         total += part
     for direction, slope in enumerate(slopes if drained else ()):
         space.drain(direction, total, density, slope)
-    return total
+    return space.join(total)

@@ -15,7 +15,7 @@ from fp_solver.model.terms import Potential
 
 # Distances along each ray, in half-widths of the mesh.
 NEAR = {
-    1: np.geomspace(0.05, 1e5, 500),
+    1: np.geomspace(0.05, 1e5, 300),
     2: np.geomspace(0.5, 1e3, 36),
     3: np.geomspace(0.5, 300, 24),
 }

@@ -12,27 +12,22 @@ from fp_solver.model.arrays import Array
 type Matrix = Any  # a NumPy array while small, and a SciPy sparse array or Banded beyond
 
 DENSE_SIZE = 450
-LEAST_BLOCK = 16
+LEAST_BLOCK = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Banded:
-    """Runs of rows, each held densely over the columns that it uses."""
+    """A block-diagonal matrix."""
 
     shape: tuple[int, int]
-    blocks: list[tuple[slice, slice, Array]]
+    blocks: list[tuple[slice, Array]]
 
     @classmethod
     def of(cls, operator: Matrix, breaks: Array) -> "Banded":
-        """The runs end at some of the `breaks`."""
+        """The blocks end at some of the `breaks`."""
         _, firsts = np.unique(breaks[:-1] // LEAST_BLOCK, True)
-        blocks = []
-        for start, stop in pairwise([*breaks[firsts], breaks[-1]]):
-            rows = operator[start:stop]
-            used = rows.nonzero()[1]
-            columns = slice(used.min(), used.max() + 1)
-            blocks.append((slice(start, stop), columns, np.array(dense(rows[:, columns]))))
-        return cls(operator.shape, blocks)
+        runs = [slice(*pair) for pair in pairwise([*breaks[firsts], breaks[-1]])]
+        return cls(operator.shape, [(run, np.array(dense(operator[run, run]))) for run in runs])
 
 
 def matrix(
@@ -58,11 +53,11 @@ def along(operator: Matrix, tensor: Array, axis: int) -> Array:
             tensor.reshape(-1, length) if axis == -1 else tensor.reshape(*shape[:axis], length, -1)
         )
         product = np.empty_like(source)
-        for rows, columns, block in operator.blocks:
+        for run, block in operator.blocks:
             if axis == -1:
-                np.matmul(source[:, columns], block.T, out=product[:, rows])
+                np.matmul(source[:, run], block.T, out=product[:, run])
             else:
-                np.matmul(block, source[..., columns, :], out=product[..., rows, :])
+                np.matmul(block, source[..., run, :], out=product[..., run, :])
         return product.reshape(shape)
     if not isinstance(operator, np.ndarray):
         front = np.moveaxis(tensor, axis, 0)

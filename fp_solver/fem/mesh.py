@@ -74,6 +74,9 @@ class MeshSpace:
         )
         return (self._scatter @ np.reshape(loads, (*flux.shape[:-1], -1)).T).T
 
+    def join(self, rate: Array) -> Array:
+        return rate
+
     def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
         """Nothing: every boundary of a mesh is a wall."""
 

@@ -11,8 +11,9 @@ from fp_solver.fem.indicators import Survey
 from fp_solver.fem.matrices import along
 from fp_solver.model.arrays import Array
 
-LOWEST_DEGREE, HIGHEST_DEGREE = 4, 28
+LOWEST_DEGREE, HIGHEST_DEGREE = 6, 32
 HYSTERESIS = 1.5
+NOISE_SHARE = 0.3
 NARROWEST_CELL = 3000  # in units of the coordinates' round-off
 
 
@@ -127,7 +128,10 @@ def plan_span(survey: Survey, end_error: float, keep: Array) -> Array:
     """Ends with about `end_error` of mass beyond each, and the coordinates `keep` between them."""
     axis, tails = survey.axis, survey.tails
     span = axis.span.copy()
-    occupied = np.flatnonzero(tails > end_error / 3)
+    # Below the cells' own error a tail can't be read, and is continued from where it can.
+    readable = max(end_error / 3, NOISE_SHARE * survey.cell_errors.sum())
+    occupied = np.flatnonzero(tails > readable)
+    beyond = (1 + np.log(3 * readable / end_error) / np.log(3 + tails.max() / readable)) ** 0.7
     for end, outward in ((0, -1), (-1, 1)):
         distance = abs(span[end] - survey.centre)
         if survey.end_errors[end] > max(10 * end_error, 0.02 * survey.cell_errors.sum()):
@@ -137,6 +141,7 @@ def plan_span(survey: Survey, end_error: float, keep: Array) -> Array:
             span[end] += outward * distance * np.clip(growth, 0.1, 1.5)
         elif not axis.periodic and occupied.size:
             cut = axis.nodes[np.clip(occupied[end] + outward, 0, axis.size - 1)]
+            cut = survey.centre + (cut - survey.centre) * beyond
             cut = outward * np.max(outward * np.append(keep, cut))
             cell = np.searchsorted(axis.edges[1:-1], cut, "right" if end == 0 else "left")
             outer = axis.edges[cell if end == 0 else cell + 1]

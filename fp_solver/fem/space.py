@@ -73,6 +73,10 @@ class Space(Protocol):
         """One direction's part of the weak divergence, with no flux through the boundary."""
         ...
 
+    def join(self, rate: Array) -> Array:
+        """Completes a sum of `divergence`s where cells meet, in place."""
+        ...
+
     def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
         """Takes from `rate` what the drift −`slope` carries out through a truncated side."""
         ...

@@ -20,7 +20,7 @@ from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function, describe_point
 from fp_solver.model.initial import Density, Gaussian, Samples
 
-SHARE = 0.02  # of the accuracy, for the error in the start itself
+SHARE = 0.05  # of the accuracy, for the error in the start itself
 REPRESENTATIVES = 64
 
 
@@ -57,7 +57,7 @@ class FittedStart(Start):
         self.snapshot = Snapshot(space, values)
 
     def project(self, space: BoxSpace) -> Array:
-        return space.joined(space.transfer(self.snapshot.space)(self.snapshot.values))
+        return space.join(space.transfer(self.snapshot.space)(self.snapshot.values))
 
     def entropy(self) -> float:
         values = self.snapshot.values
@@ -74,7 +74,7 @@ class SampledStart(Start):
         super().__init__(points, self._masses, bounds, rough=True)
 
     def project(self, space: BoxSpace) -> Array:
-        return space.joined(space.deposit(self._points, self._masses))
+        return space.join(space.deposit(self._points, self._masses))
 
     def entropy(self) -> float:
         return np.inf
@@ -108,7 +108,7 @@ class IntegratedStart(Start):
         ]
         rule = Cubature(self._density, [*map(np.unique, edges)], degree, self._mass, self._error)
         self._entropy = rule.entropy()
-        return space.joined(space.deposit(rule.points, rule.masses))
+        return space.join(space.deposit(rule.points, rule.masses))
 
     def entropy(self) -> float:
         return self._entropy
