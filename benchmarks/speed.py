@@ -26,16 +26,21 @@ class Row:
     name: str
     tolerance: float
     fourier: tuple[float, int, float]  # about the cheapest half-width, points and rtol that do
-    mesh: dict  # the same, for the [mesh] section
+    by_hand: tuple[list, int, int, float]  # and the same for box, cells, degree and grading
+
+    @property
+    def hand_settings(self):
+        box, cells, degree, grading = self.by_hand
+        return {"domain.box": box, "mesh": {"cells": cells, "degree": degree, "grading": grading}}
 
 
 ROWS = [
-    Row("tanh_network_2d", 1e-6, (4.4, 61, 1e-7), {"cells": 3, "degree": 23}),
-    Row("tanh_network_2d", 1e-9, (5.1, 97, 1e-10), {"cells": 4, "degree": 26}),
-    Row("logistic_network_3d", 1e-4, (3.6, 37, 1e-5), {"cells": 2, "degree": 20}),
-    Row("aggregation_2d", 1e-6, (3.8, 67, 1e-7), {"cells": 3, "degree": 22}),
-    Row("desai_zwanzig_1d", 1e-9, (2.7, 61, 1e-10), {"cells": 3, "degree": 24}),
-    Row("ou_2d", 1e-8, (3.6, 51, 1e-9), {"cells": 3, "degree": 24}),
+    Row("tanh_network_2d", 1e-6, (4.4, 61, 1e-7), ([[-4.2, 4.2]] * 2, 4, 17, 2.2)),
+    Row("tanh_network_2d", 1e-9, (5.1, 97, 1e-10), ([[-5, 5]] * 2, 4, 25, 2.2)),
+    Row("logistic_network_3d", 1e-4, (3.6, 37, 1e-5), ([[-3.5, 3.5]] * 3, 2, 20, 1)),
+    Row("aggregation_2d", 1e-6, (3.8, 67, 1e-7), ([[-3.5, 3.5]] * 2, 3, 21, 2)),
+    Row("desai_zwanzig_1d", 1e-9, (2.7, 61, 1e-10), ([[-2.7, 2.7]], 3, 29, 1)),
+    Row("ou_2d", 1e-8, (3.6, 51, 1e-9), ([[-2.2, 3.3], [-3.6, 2.9]], 2, 30, 1)),
 ]
 REFERENCES = {
     "tanh_network_2d": (5.8, 135, 1e-12),
@@ -53,9 +58,9 @@ def reference(name):
     return fourier_law(CASES / f"{name}.toml", *REFERENCES[name])
 
 
-def solver(name, tolerance, mesh=None):
+def solver(name, tolerance, settings=None):
     """Each timed call reads the case file, as the Fourier solver's does."""
-    overrides = {"solve.tolerance": tolerance, "mesh": mesh}
+    overrides = {"solve.tolerance": tolerance, **(settings or {})}
     return lambda: fp.solve(fp.load_case(CASES / f"{name}.toml", overrides))
 
 
@@ -90,7 +95,7 @@ def table(repeats):
     ratios = []
     for row in ROWS:
         calls = [fourier(row.name, *row.fourier)]
-        calls += [solver(row.name, row.tolerance, mesh) for mesh in (None, row.mesh)]
+        calls += [solver(row.name, row.tolerance, each) for each in (None, row.hand_settings)]
         seconds, answers = race(calls, repeats)
         ratios.append(seconds[0] / seconds[1:])
         errors = [l1_error(result, reference(row.name)) for result in answers[1:]]

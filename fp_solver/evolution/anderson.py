@@ -10,39 +10,34 @@ class Anderson:
     """Mixes the last `depth` iterates so that the weighted sum of squared updates is least."""
 
     def __init__(self, depth: int, size: int, scales: Array) -> None:
-        self._scales = scales / scales.max()
-        # Differences only steer, so they are held in single precision, relative to the first.
-        self._updates, self._images = np.empty((2, depth, size), np.float32)
-        self._unit = 0.0
+        self._scales = scales
+        self._updates, self._images = np.empty((2, depth, size), scales.dtype)
         self._gram = np.empty((depth, depth))
+        self._damping = 1 + max(25 * float(np.finfo(scales.dtype).eps), 1e-12)
         self._count = 0
         self._last: tuple[Array, Array] | None = None
 
+    def restart(self) -> None:
+        """For iterates with another origin or unit. The differences so far still hold."""
+        self._last = None
+
     def next(self, iterate: Array, update: Array) -> Array:
         """The point to try after `iterate`, whose plain successor is `iterate + update`."""
-        self._unit = self._unit or float(abs(update[-1]).max()) + 1e-200
-        relative = np.empty(update.shape, np.float32)
-        np.multiply(update, 1 / self._unit, out=relative, casting="same_kind")
-        scaled, move = (relative * self._scales.astype(np.float32)).ravel(), relative.ravel()
-        image = iterate + update
-        if self._last is not None:
+        image, scaled = (iterate + update).ravel(), (update * self._scales).ravel()
+        last, self._last = self._last, (scaled, image)
+        if last is not None:
             slot = self._count % len(self._gram)
             self._count += 1
-            np.subtract(scaled, self._last[0], out=self._updates[slot])
-            np.add(move, self._last[1], out=self._images[slot])
-            correction = self._correction(slot, scaled)
-            image += np.multiply(correction, self._unit, dtype=float).reshape(image.shape)
-        else:
-            correction = np.zeros_like(move)
-        self._last = scaled, correction
-        return image
-
-    def _correction(self, slot: int, scaled: Array) -> Array:
-        used = min(self._count, len(self._gram))
-        updates = self._updates[:used]
-        self._gram[slot, :used] = self._gram[:used, slot] = updates @ updates[slot]
-        self._gram[slot, slot] *= 1 + 3e-6
-        _, mixture, failed = lapack.dposv(self._gram[:used, :used], updates @ scaled)
-        if failed:
-            self._count, mixture = 0, np.zeros(used)
-        return -mixture.astype(np.float32) @ self._images[:used]
+            np.subtract(scaled, last[0], out=self._updates[slot])
+            np.subtract(image, last[1], out=self._images[slot])
+            products = self._updates[: self._count] @ self._updates[slot]
+            self._gram[slot, : len(products)] = self._gram[: len(products), slot] = products
+            self._gram[slot, slot] *= self._damping
+        if used := min(self._count, len(self._gram)):
+            right = self._updates[:used] @ scaled
+            _, mixture, failed = lapack.dposv(self._gram[:used, :used], right)
+            if failed:
+                self._count = 0
+            else:
+                image = image - mixture.astype(image.dtype) @ self._images[:used]
+        return image.reshape(iterate.shape)

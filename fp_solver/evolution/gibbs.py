@@ -16,7 +16,7 @@ from fp_solver.fem.lookout import Lookout
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
-from fp_solver.fem.variation import Coupling
+from fp_solver.fem.variation import Coupling, Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
@@ -47,7 +47,8 @@ class GibbsFinder:
         self._cell_error = max(quadrature_allowance(accuracy, self._pins.smooth), 10 * accuracy)
         self._end_error = max(accuracy / 4, 1e-15)
         self._depth = 8 - np.log(accuracy)
-        self._room = 0
+        self._room, self._was_home = 0, False
+        self._away: tuple[Variation, Variation] | None = None
         self._last: Gibbs | str | None = None
 
     def find(self, track: Track, snapshot: Snapshot, g: Array, saved: bool) -> Gibbs | str:
@@ -59,7 +60,9 @@ class GibbsFinder:
         if saved or not track.stepper.variation.parts:
             self._room *= 5
         variation, last = track.stepper.variation, self._last
-        at_home = self._at_home(snapshot.space, g) if snapshot.space is track.space else None
+        near = snapshot.space is track.space and self._is_near(snapshot, g)
+        at_home = self._at_home(snapshot.space, g) if near else None
+        self._was_home = at_home is not None
         if last is not None and not variation.parts:
             # Sharing q's mesh lets the errors of q and p_q cancel in their divergence.
             agrees = at_home and isinstance(last, Gibbs) and self._agree(at_home, last)
@@ -73,6 +76,14 @@ class GibbsFinder:
             self._search(track, lookout, at_home or self._fit(track, lookout, first)) or NOT_RESOLVED
         )
         return self._last
+
+    def _is_near(self, snapshot: Snapshot, g: Array) -> bool:
+        """Whether q's mesh has a chance of holding p_q: a quick look at q's peak."""
+        if not isinstance(self._last, Gibbs):
+            return True
+        peak = snapshot.values.argmax()
+        log_gibbs = -g[peak] / self._case.temperature - self._last.log_normaliser
+        return bool(abs(log_gibbs - np.log(snapshot.values[peak])) < 1.5) or self._was_home
 
     def _agree(self, one: Gibbs, other: Gibbs) -> bool:
         return abs(one.log_normaliser - other.log_normaliser) < 4 * self._end_error
@@ -110,8 +121,7 @@ class GibbsFinder:
 
         def sample(target: BoxSpace) -> Array:
             if not tried or tried[0].snapshot.space is not target:
-                variation = self._coupling.away(track.stepper.variation, track.density, target)
-                tried[:] = [self._normalised(target, variation(track.density))]
+                tried[:] = [self._normalised(target, self._variation(track, target)(track.density))]
             return tried[0].snapshot.values
 
         try:
@@ -130,6 +140,12 @@ class GibbsFinder:
         except InputError:  # a formula need only be finite where q goes
             pass
         return None
+
+    def _variation(self, track: Track, target: BoxSpace) -> Variation:
+        home = track.stepper.variation
+        if self._away is None or self._away[0] is not home or self._away[1].space is not target:
+            self._away = home, self._coupling.away(home, track.density, target)
+        return self._away[1]
 
     def _normalised(self, space: BoxSpace, g: Array) -> Gibbs:
         heights = _deepen_hidden_wells(space, g / self._case.temperature)

@@ -7,7 +7,7 @@ state of a non-convex energy would stay there, and no error indicator would noti
 import numpy as np
 
 from fp_solver.evolution.stepper import Stepper
-from fp_solver.fem.flux import rate, slopes_of
+from fp_solver.fem.flux import divergence
 from fp_solver.model.arrays import Array
 
 MOST_GROWTH = 2.0  # in e-foldings a step
@@ -40,15 +40,15 @@ def _loop_gain(stepper: Stepper, state: Array, length: float) -> float:
     It is the top eigenvalue of δq ↦ (σ − J)⁻¹ ∇·(q ∇δg), by a few steps of Arnoldi's method.
     """
     space, one = stepper.space, np.ones((1, 1), dtype=complex)
-    solve = stepper.inverse(state, length).stage_solver(one[0] * MOST_GROWTH / length, one, one)
     density = space.values(state)
-    variation = stepper.variation(density)
+    slopes, respond_to = stepper.variation.linearise(density)
+    inverse = stepper.inverse(density, slopes, length)
+    solve = inverse.stage_solver(one[0] * MOST_GROWTH / length, one, one)
     metric = space.node_volumes / (abs(state) + 1e-4 * state.max())
 
     def respond(change: Array) -> Array:
-        nudge = 1e-5
-        response = (stepper.variation(density + nudge * space.values(change)) - variation) / nudge
-        return solve(rate(space, 0.0, density[None], slopes_of(space, response), drained=False))[0]
+        fluxes = (density * slope for slope in respond_to(space.values(change), 1e-5))
+        return solve(divergence(space, fluxes)[None])[0]
 
     basis = np.empty((KRYLOV_SIZE + 1, space.size))
     hessenberg = np.zeros((KRYLOV_SIZE + 1, KRYLOV_SIZE))

@@ -17,6 +17,8 @@ from fp_solver.model.case import Case
 from fp_solver.model.symmetry import check_symmetries
 
 MOST_PASSES = 6
+# Of the tolerance. In one dimension, extra accuracy costs far less than a second pass.
+FIRST_SHARE = {1: 0.2, 2: 1.0, 3: 1.0}
 FINEST = 3e-14  # local accuracy: below this, round-off drowns the indicators
 
 # Called after each step with the time reached, and the number of the pass, from 1.
@@ -29,7 +31,7 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
     require_solvable(case)
     if not case.saved_times:
         raise InputError("The case has no end. Add [solve] with end_time.")
-    accuracy = max(min(case.tolerance, 1e-2), FINEST)
+    accuracy = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST)
     best, last_error, hopeless = None, np.inf, False
     for attempt in range(MOST_PASSES):
         start = prepare_start(case, accuracy)

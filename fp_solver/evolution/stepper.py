@@ -1,12 +1,15 @@
 """One implicit step, by a fixed-point iteration that recomputes g_q at every stage."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fp_solver.evolution.anderson import Anderson
+from fp_solver.evolution.defect import Defect
 from fp_solver.evolution.radau import Tableau
-from fp_solver.fem.flux import rate
+from fp_solver.fem.flux import Transport
+from fp_solver.fem.matrices import in_both_precisions
 from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
@@ -15,6 +18,7 @@ MOST_ITERATIONS = 60
 DEPTH = 10
 INNER_STAGES = 0.2  # their errors reach the step's end only through the next update
 ROUND_OFF = 2e-15
+CHANGE_NOISE = 50  # round-offs: how well a change from the anchor can be found
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +44,21 @@ class Stepper:
         self.temperature, self._leeway = temperature, leeway
         self.exact = False
         self._inverse: Inverse | None = None
-        self._scales = np.sqrt(self.space.node_volumes)
+        volumes, kind = self.space.node_volumes, self.space.precision
+        self._scales = np.sqrt(volumes / volumes.max()).astype(kind)
+        self._weights = in_both_precisions(self.space.weights)
+        self._emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
+        self._resolution = CHANGE_NOISE * float(np.finfo(kind).eps)
 
     def rate(self, state: Array) -> Array:
         density = self.space.values(state)
-        return rate(self.space, self.temperature, density, self.variation.slopes(density))
+        return Transport(self.space, self.temperature, self.variation.slopes(density)).rate(density)
 
     def norms(self, states: Array) -> Array:
         """In L1."""
-        return abs(self.space.values(states)) @ self.space.weights
+        return abs(self.space.values(states)) @ self._weights[states.dtype]
 
-    def inverse(self, state: Array, length: float) -> Inverse:
-        density = self.space.values(state)
-        slopes = self.variation.slopes(density)
+    def inverse(self, density: Array, slopes: list[Array], length: float) -> Inverse:
         frozen = Frozen(self.temperature, slopes, density, length, self._leeway)
         self._inverse = self.space.inverse(frozen, self._inverse, self.exact)
         return self._inverse
@@ -60,32 +66,42 @@ class Stepper:
     def step(self, origin: Array, length: float, tolerance: float, guess: Array | None) -> Step:
         """Iterates until the update is below `tolerance`, and well below the first update."""
         space, tableau = self.space, self.tableau
-        middle = origin if guess is None else origin + guess[tableau.stages // 2]
-        solve = self.inverse(middle, length).stage_solver(
+        anchor = partial(
+            Defect, self.variation, self.temperature, tableau.differentiation / length, origin
+        )
+        shape = (tableau.stages, space.size)
+        increments = np.zeros(shape) if guess is None else space.reconcile(guess)
+        defect, change = anchor(None if guess is None else increments), None
+        solve = self.inverse(*defect.midway, length).stage_solver(
             tableau.shifts / length, tableau.forward, tableau.back
         )
-        differentiation = tableau.differentiation / length
-        increments = np.zeros((tableau.stages, space.size)) if guess is None else space.reconcile(guess)
         mixer = Anderson(DEPTH, increments.size, self._scales)
-        emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
         sizes: list[float] = []
-        for iteration in range(1, MOST_ITERATIONS + 1):
-            if guess is None and iteration == 1:
-                defect = np.repeat(self.rate(origin[None]), tableau.stages, axis=0)
-            else:
-                defect = self.rate(origin + increments)
-                defect -= space.mass(differentiation @ increments)
-            update = solve(defect)
-            sizes.append(float(np.max(self.norms(update) * emphasis)))
-            if not sizes[-1] < 1e3:
-                break
-            increments = space.reconcile(mixer.next(increments, update))
-            # Round-off sets a floor that the update settles on, and that varies with the problem.
-            settled = iteration > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3])
-            if sizes[-1] <= max(min(tolerance, sizes[0] / 4), ROUND_OFF) or (
-                settled and sizes[-1] < max(30 * tolerance, 100 * ROUND_OFF)
-            ):
-                return Step(origin, increments, iteration, sizes[-1], converged=True)
-            if iteration > 12 and min(sizes[-8:]) > 0.5 * min(sizes[:-8]):
-                break
-        return Step(origin, increments, iteration, sizes[-1], converged=False)
+        while True:
+            update = solve(defect.at_anchor if change is None else defect.after(change))
+            sizes.append(defect.unit * float(np.max(self.norms(update) * self._emphasis)))
+            if change is None:
+                change, noise = np.zeros_like(update), self._resolution * sizes[-1]
+            converged = _has_converged(sizes, noise, tolerance)
+            if _has_failed(sizes) and not converged:
+                return Step(origin, increments, len(sizes), sizes[-1], converged=False)
+            change = space.reconcile(mixer.next(change, update))
+            stalled = len(sizes) > 3 and sizes[-1] > min(sizes[-3:-1])
+            if converged or stalled or (sizes[-1] < 4 * noise and noise > tolerance / 4):
+                increments += np.multiply(change, defect.unit, dtype=float)
+                if converged:
+                    return Step(origin, increments, len(sizes), sizes[-1], converged=True)
+                defect, change = anchor(increments), None
+                mixer.restart()
+
+
+def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
+    # Round-off sets a floor that the update settles on, and that varies with the problem.
+    if len(sizes) > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3]):
+        return sizes[-1] + noise < max(30 * tolerance, 100 * ROUND_OFF)
+    return sizes[-1] + noise <= max(min(tolerance, sizes[0] / 4), ROUND_OFF)
+
+
+def _has_failed(sizes: list[float]) -> bool:
+    stuck = len(sizes) > 12 and min(sizes[-8:]) > 0.5 * min(sizes[:-8])
+    return stuck or len(sizes) == MOST_ITERATIONS or not sizes[-1] < 1e3

@@ -19,7 +19,8 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
 CELL_SHARE = 1.2  # of the accuracy, for the scout's indicator. The richer space does better.
-HEADROOM = 3.0  # how far below that a new space aims, so that it lasts for some steps
+# How far below that a new space aims, so that it lasts for some steps.
+HEADROOM = {1: 5.0, 2: 3.0, 3: 1.5}
 SLACK = 5.0  # how far above it a step may go between saved times, as fine detail soon decays
 WORTHWHILE = 0.7  # a space that still serves is replaced if one this much smaller would too
 LONGEST_AXIS = {1: 20_000, 2: 900, 3: 200}
@@ -104,7 +105,7 @@ class AutomaticResolution:
         shares = []
         for survey, span in zip(surveys, spans, strict=True):
             axis = survey.axis
-            target = self._allowance(surveys) / HEADROOM / len(surveys) / max(len(axis.widths), 3)
+            target = self._allowance(surveys) / HEADROOM[len(surveys)] / len(surveys) / max(len(axis.widths), 3)
             inside = (axis.nodes >= span[0]) & (axis.nodes <= span[1])
             shares.append(np.mean(inside & (survey.spectrum > target)) + 1 / axis.degrees.mean())
         return prod(shares) < WORTHWHILE
@@ -121,7 +122,7 @@ class AutomaticResolution:
         pins = self._pins.within(spans)
         axes: list[Axis] = []
         for k, survey in enumerate(surveys):
-            goal = Goal(self._allowance(surveys) / HEADROOM / space.dimension, pins[k], self._degrees, coarsen)
+            goal = Goal(self._allowance(surveys) / HEADROOM[len(surveys)] / space.dimension, pins[k], self._degrees, coarsen)
             axes.append(plan_axis(space, k, states, survey, goal, spans[k]))
         return space.with_axes(axes)
 

@@ -11,7 +11,7 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.direct_inverse import BandedInverse, SparseInverse
 from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.matrices import Banded, Matrix
+from fp_solver.fem.matrices import Banded, Matrix, in_both_precisions
 from fp_solver.fem.separable_inverse import SeparableInverse
 from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.model.arrays import Array
@@ -22,6 +22,13 @@ MOST_FACTORED = 60_000  # nodes in 2D, beyond which sparse factors are too slow 
 
 class BoxSpace(Grid):
     """Gauss–Lobatto quadrature makes the mass matrix diagonal, and a state its own field."""
+
+    @property
+    def precision(self) -> type:
+        """Single precision is quicker on large grids, if their scales are well within its range."""
+        widths = np.concatenate([axis.widths for axis in self.axes])
+        moderate = widths.min() > max(1e-8, 1e-3 * widths.max()) and widths.max() < 1e8
+        return np.float32 if self.dimension > 1 and moderate else float
 
     @property
     def unknowns(self) -> int:
@@ -42,29 +49,43 @@ class BoxSpace(Grid):
         return state
 
     def derivative(self, direction: int, field: Array) -> Array:
-        return self.apply(direction, self._operators[direction][0], field)
+        return self.apply(direction, self._operators[direction][0][field.dtype], field)
 
     def divergence(self, direction: int, flux: Array) -> Array:
-        return self.apply(direction, self._operators[direction][1], flux)
+        return self.apply(direction, self._operators[direction][1][flux.dtype], flux)
 
     @cached_property
-    def _operators(self) -> list[tuple[Matrix, Matrix]]:
+    def _operators(self) -> list[list[dict[np.dtype, Matrix]]]:
         """Skipping a matrix's zeros pays only when there are many lines to apply it to."""
+
+        def quickest(axis: Axis, operator: Matrix) -> Matrix:
+            banded = self.size * axis.size > BANDED_WORK and self.dimension > 1
+            return Banded.of(operator, axis.starts) if banded else operator
+
         return [
-            (Banded.of(axis.derivative, axis.starts), Banded.of(axis.divergence, axis.starts))
-            if self.size * axis.size > BANDED_WORK and self.dimension > 1
-            else (axis.derivative, axis.divergence)
-            for axis in self.axes
+            [in_both_precisions(quickest(a, operator)) for operator in (a.derivative, a.divergence)]
+            for a in self.axes
         ]
 
-    def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
+    def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
         # A wall here would pile the outflow into a layer too thin for the mesh, which is unstable.
-        axis, later = self.axes[direction], (slice(None),) * (self.dimension - 1 - direction)
-        for end, inward in ((0, 1), (-1, -1)):
-            if axis.open_ends[end]:
-                face = (..., end, *later)
-                outflow = np.maximum(self.tensor(slope)[face] * (inward / axis.weights[end]), 0)
-                self.tensor(rate)[face] -= outflow * self.tensor(density)[face]
+        nodes, conductances = self._open_nodes
+        if not nodes.size:
+            return None
+        pairs = zip(slopes, conductances, strict=True)
+        rates = np.sum([(slope.take(nodes, axis=-1) * c).clip(0) for slope, c in pairs], axis=0)
+        return (nodes, rates) if rates.any() else None
+
+    @cached_property
+    def _open_nodes(self) -> tuple[Array, Array]:
+        """Those on truncated sides, and for each direction the side's area over their weight."""
+        conductances = np.zeros((self.dimension, *self.shape))
+        for k, axis in enumerate(self.axes):
+            ends = axis.open_ends * (1, -1) / axis.weights[[0, -1]]
+            np.moveaxis(conductances[k], k, -1)[..., [0, -1]] = ends
+        flat = conductances.reshape(self.dimension, -1)
+        nodes = np.flatnonzero(flat.any(axis=0))
+        return nodes, flat[:, nodes]
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
         if self.dimension == 1:
@@ -97,16 +118,6 @@ class BoxSpace(Grid):
         points, weights = ([part.ravel() for part in parts] for parts in zip(*rules, strict=True))
         gap = abs(self.resample(state, points) - other.resample(other_state, points))
         return float(reduce(np.matmul, reversed(weights), gap))
-
-    def join(self, field: Array) -> Array:
-        """The two sides of each shared node are averaged, which keeps the mass and the moments."""
-        for direction, axis in enumerate(self.axes):
-            lines = self.tensor(field).swapaxes(direction - self.dimension, -1)
-            firsts, seconds, shares = axis.seams
-            mean = lines[..., firsts]
-            mean += shares * (lines[..., seconds] - mean)
-            lines[..., firsts] = lines[..., seconds] = mean
-        return field
 
     def reconcile(self, states: Array) -> Array:
         copies, originals = self._copies

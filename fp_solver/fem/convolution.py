@@ -18,7 +18,7 @@ from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.fitting import fit, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.limits import require_memory
-from fp_solver.fem.matrices import along, dense
+from fp_solver.fem.matrices import along, dense, in_both_precisions
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array, open_grid
 from fp_solver.model.domain import Box
@@ -51,7 +51,7 @@ class Convolver:
         expansion = self._expand(target.bounds - source.bounds[:, ::-1], peak, rough)
         inner_source, inner_target = _shortened(source), _shortened(target)
         links = [
-            _link(*parts)
+            in_both_precisions(_link(*parts))
             for parts in zip(
                 expansion.cores,
                 expansion.lags.axes,
@@ -75,11 +75,13 @@ class Convolver:
             # Each link turns the axes (rank, source node) into (target node, next rank).
             chain = source.apply_each(down, density)
             rest = inner_source.size
-            for link, length in zip(links, inner_source.shape, strict=True):
+            for versions, length in zip(links, inner_source.shape, strict=True):
+                link = versions[chain.dtype]
                 rest //= length
                 chain = chain.reshape(-1, link.shape[1], rest)
                 chain = along(link, chain, -2) if rest > 1 else along(link, chain[..., 0], -1)
-            return inner_target.apply_each(up, chain.reshape((*density.shape[:-1], -1)))
+            field = inner_target.apply_each(up, chain.reshape((*density.shape[:-1], -1)))
+            return field.astype(density.dtype, copy=False)
 
         require_memory(20 * max(ranks) * target.size, "The interaction", "Loosen solve.tolerance")
         return convolve

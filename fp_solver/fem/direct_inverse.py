@@ -44,8 +44,7 @@ class BandedInverse:
         entries = line_operator(axis, temperature, slopes)
         shape = (count, 3 * width + 1)
         self._band = matrix(-entries, columns, 2 * width + rows - columns, shape, dense=True)
-        self._nodes = np.empty(count, dtype=int)
-        self._nodes[self._places] = np.arange(axis.size)
+        self._shares = axis.weights / axis.dof_weights[axis.dofs]
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
         width = self._width
@@ -55,8 +54,11 @@ class BandedInverse:
         stacked = bands.reshape(-1, 3 * width + 1).T
         factors, pivots, _ = lapack.zgbtrf(stacked, width, width, overwrite_ab=True)
 
+        places = np.add.outer(np.arange(len(back)) * len(self._band), self._places).ravel()
+
         def solve(residual: Array) -> Array:
-            right = (forward @ residual.take(self._nodes, axis=1)).ravel()
+            gathered = np.bincount(places, (residual * self._shares).ravel())
+            right = (forward @ gathered.reshape(len(back), -1)).ravel()
             solution, _ = lapack.zgbtrs(factors, width, width, right, pivots, overwrite_b=True)
             return (back @ solution.reshape(len(shifts), -1)).real.take(self._places, axis=1)
 
@@ -67,6 +69,7 @@ class SparseInverse:
     """Exact in two dimensions, for long steps in a drift that is far from separable."""
 
     def __init__(self, grid: Grid, temperature: float, slopes: list[Array]) -> None:
+        self._grid = grid
         counts = [len(axis.dof_weights) for axis in grid.axes]
         lines = [np.unique(axis.dofs, return_index=True)[1] for axis in grid.axes]
         self._nodes = np.ravel_multi_index(np.ix_(*lines), grid.shape).ravel()
@@ -90,8 +93,8 @@ class SparseInverse:
         ]
 
         def solve(residual: Array) -> Array:
-            rights = forward @ residual.take(self._nodes, axis=1)
+            rights = forward @ self._grid.join(residual.copy()).take(self._nodes, axis=1)
             solutions = [lu.solve(right) for lu, right in zip(factors, rights, strict=True)]
-            return (back @ solutions).real.take(self._places, axis=1)
+            return (back @ solutions).real.astype(residual.dtype).take(self._places, axis=1)
 
         return solve

@@ -1,5 +1,11 @@
 """The Fokker–Planck operator, on any space."""
 
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
@@ -7,7 +13,7 @@ from fp_solver.model.arrays import Array
 def flux(space: Space, direction: int, temperature: float, density: Array, slope: Array) -> Array:
     """λ ∂q + q ∂g along one direction: minus the probability current."""
     total = space.derivative(direction, density)
-    total *= temperature
+    total *= float(temperature)
     total += density * slope
     return total
 
@@ -16,17 +22,31 @@ def slopes_of(space: Space, field: Array) -> list[Array]:
     return [space.derivative(direction, field) for direction in range(space.dimension)]
 
 
-def rate(
-    space: Space, temperature: float, density: Array, slopes: list[Array], drained: bool = True
-) -> Array:
-    """M ∂q/∂t: the weak form of ∇·(q ∇g) + λ Δq, given ∇g."""
-    parts = (
-        space.divergence(direction, flux(space, direction, temperature, density, slope))
-        for direction, slope in enumerate(slopes)
-    )
-    total = next(parts)
-    for part in parts:
-        total += part
-    for direction, slope in enumerate(slopes if drained else ()):
-        space.drain(direction, total, density, slope)
-    return space.join(total)
+def divergence(space: Space, fluxes: Iterable[Array]) -> Array:
+    """In weak form, with the cells still to be joined."""
+    return reduce(iadd, (space.divergence(k, part) for k, part in enumerate(fluxes)))
+
+
+class Transport:
+    """The weak form of q ↦ ∇·(q ∇g) + λ Δq, for one g or for one a stage."""
+
+    def __init__(self, space: Space, temperature: float, slopes: Sequence[Array]) -> None:
+        self._space, self._temperature = space, temperature
+        self._slopes = {np.dtype(float): slopes}
+        self._outflow = space.outflow(slopes)
+
+    def rate(self, density: Array) -> Array:
+        """M ∂q/∂t."""
+        return self._space.join(self.unjoined(density))
+
+    def unjoined(self, density: Array, extra_fluxes: Sequence[Array] = ()) -> Array:
+        space, kind = self._space, density.dtype
+        if kind not in self._slopes:
+            self._slopes[kind] = [slope.astype(kind) for slope in self._slopes[np.dtype(float)]]
+        slopes = enumerate(self._slopes[kind])
+        fluxes = (flux(space, k, self._temperature, density, slope) for k, slope in slopes)
+        total = divergence(space, map(iadd, fluxes, extra_fluxes) if extra_fluxes else fluxes)
+        if self._outflow is not None:
+            nodes, rates = self._outflow
+            total[..., nodes] -= rates * density.take(nodes, axis=-1)
+        return total

@@ -48,6 +48,16 @@ class Grid:
                 tensor = along(operator, tensor, direction - self.dimension)
         return tensor.reshape((*field.shape[:-1], -1))
 
+    def join(self, field: Array) -> Array:
+        """Averages the two sides of each shared node in place, which keeps mass and moments."""
+        for direction, axis in enumerate(self.axes):
+            tensor, later = self.tensor(field), (slice(None),) * (self.dimension - 1 - direction)
+            firsts, seconds, shares = axis.seams
+            mean = tensor[..., firsts, *later]
+            mean += shares.reshape(-1, *[1] * len(later)) * (tensor[..., seconds, *later] - mean)
+            tensor[..., firsts, *later] = tensor[..., seconds, *later] = mean
+        return field
+
     def marginal(self, direction: int, field: Array) -> Array:
         """The integral over all the other directions."""
         sums = [None if k == direction else axis.weights[None] for k, axis in enumerate(self.axes)]

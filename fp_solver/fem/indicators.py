@@ -1,6 +1,6 @@
 """How well a grid holds a field: the decay of Legendre coefficients, and the mass at open ends."""
 
-from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,17 +15,44 @@ TAIL_STEEPNESS = 25.0
 FASTEST_DECAY, SLOWEST_DECAY = 0.2, 0.85
 
 
-@dataclass(frozen=True, eq=False)
 class Survey:
     """One axis's indicators, as masses. For a batch of fields, the worst of each."""
 
-    axis: Axis
-    spectrum: Array  # in each Legendre mode, stored as the nodes are
-    decay: Array  # each cell's ratio from one coefficient to the next
-    cell_errors: Array  # in the modes beyond each cell's degree
-    tails: Array  # beyond each node, were the axis cut there
-    end_errors: Array  # beyond the two ends: 0 at a wall
-    centre: float
+    def __init__(self, grid: Grid, direction: int, fields: Array) -> None:
+        self.axis = axis = grid.axes[direction]
+        self._marginal = partial(grid.marginal, direction)
+        self._fields = fields
+        modes = grid.apply(direction, axis.to_legendre, fields)
+        # In each Legendre mode, stored as the nodes are.
+        self.spectrum = self._marginal(np.abs(modes, out=modes)).max(axis=0)
+        # Each cell's ratio from one coefficient to the next, and the modes beyond its degree.
+        self.decay, self.cell_errors = extrapolate(self.spectrum, axis.starts)
+
+    @cached_property
+    def centre(self) -> float:
+        masses = self.axis.weights * self._profile
+        return float(masses @ self.axis.nodes / masses.sum())
+
+    @cached_property
+    def tails(self) -> Array:
+        """Beyond each node, were the axis cut there."""
+        nodes, logarithm = self.axis.nodes, np.log(self._profile)
+        # −d log(density) / d log(distance), from the fall since half the distance.
+        fall = np.interp((nodes + self.centre) / 2, nodes, logarithm) - logarithm
+        return self._profile * abs(nodes - self.centre) / fall.clip(0.5, TAIL_STEEPNESS / 2)
+
+    @cached_property
+    def end_errors(self) -> Array:
+        """Beyond the two ends: 0 at a wall."""
+        open_ends = self.axis.open_ends
+        return self.tails[[0, -1]] * open_ends if open_ends.any() else np.zeros(2)
+
+    @cached_property
+    def _profile(self) -> Array:
+        profile = self._marginal(abs(self._fields)).max(axis=0) + 1e-300
+        if self.axis.open_ends.any():
+            _denoise_ends(self.axis, profile, self._marginal(self._fields))
+        return profile
 
 
 def reach(axis: Axis, profile: Array) -> Array:
@@ -35,23 +62,7 @@ def reach(axis: Axis, profile: Array) -> Array:
 
 
 def survey(grid: Grid, fields: Array) -> list[Survey]:
-    fields = np.atleast_2d(fields)
-    magnitudes = abs(fields)
-    return [_survey_axis(grid, k, fields, magnitudes) for k in range(grid.dimension)]
-
-
-def _survey_axis(grid: Grid, direction: int, fields: Array, magnitudes: Array) -> Survey:
-    axis = grid.axes[direction]
-    modes = abs(grid.apply(direction, axis.to_legendre, fields))
-    spectrum = grid.marginal(direction, modes).max(axis=0)
-    decay, cell_errors = extrapolate(spectrum, axis.starts)
-    profile = grid.marginal(direction, magnitudes).max(axis=0) + 1e-300
-    if axis.open_ends.any():
-        _denoise_ends(axis, profile, grid.marginal(direction, fields))
-    distances = reach(axis, profile)
-    tails = profile * distances / _steepness(axis, profile, distances)
-    ends = tails[[0, -1]] * axis.open_ends
-    return Survey(axis, spectrum, decay, cell_errors, tails, ends, axis.nodes[0] + distances[0])
+    return [Survey(grid, k, np.atleast_2d(fields)) for k in range(grid.dimension)]
 
 
 def _denoise_ends(axis: Axis, profile: Array, marginals: Array) -> None:
@@ -66,13 +77,6 @@ def _denoise_ends(axis: Axis, profile: Array, marginals: Array) -> None:
         window = element(degree).weights * (local if end else 1 - local) ** (degree - 1)
         average = abs(marginals[:, inside] @ window).max() / window.sum()
         profile[end] = min(profile[end], average + 1e-300)
-
-
-def _steepness(axis: Axis, profile: Array, distances: Array) -> Array:
-    """−d log(density) / d log(distance), from the fall since half the distance."""
-    centre = axis.nodes[0] + distances[0]
-    halfway = np.interp((axis.nodes + centre) / 2, axis.nodes, np.log(profile))
-    return np.clip(halfway - np.log(profile), 0.5, TAIL_STEEPNESS / 2)
 
 
 def extrapolate(spectrum: Array, starts: Array) -> tuple[Array, Array]:

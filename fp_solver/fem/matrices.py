@@ -29,6 +29,9 @@ class Banded:
         runs = [slice(*pair) for pair in pairwise([*breaks[firsts], breaks[-1]])]
         return cls(operator.shape, [(run, np.array(dense(operator[run, run]))) for run in runs])
 
+    def astype(self, kind: type) -> "Banded":
+        return Banded(self.shape, [(run, block.astype(kind)) for run, block in self.blocks])
+
 
 def matrix(
     entries: Array, rows: Array, columns: Array, shape: tuple[int, int], dense: bool | None = None
@@ -37,6 +40,11 @@ def matrix(
     if max(shape) <= DENSE_SIZE if dense is None else dense:
         return np.bincount(rows * shape[1] + columns, entries, shape[0] * shape[1]).reshape(shape)
     return sparse.csr_array((entries, (rows, columns)), shape=shape)
+
+
+def in_both_precisions(operator: Matrix) -> dict[np.dtype, Matrix]:
+    """Looked up by the type of what it is applied to."""
+    return {np.dtype(float): operator, np.dtype(np.float32): operator.astype(np.float32)}
 
 
 def dense(operator: Matrix) -> Array:

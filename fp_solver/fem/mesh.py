@@ -1,6 +1,6 @@
 """The finite-element space on any dolfinx mesh of straight cells, in one process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,8 @@ class MeshSpace:
 
     Boxes of any dimension take Gauss–Lobatto quadrature, which makes the mass matrix diagonal.
     """
+
+    precision = float
 
     def __init__(self, mesh: Any, degree: int) -> None:
         self.mesh, self.degree, self.dimension = mesh, degree, mesh.topology.dim
@@ -77,8 +79,8 @@ class MeshSpace:
     def join(self, rate: Array) -> Array:
         return rate
 
-    def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
-        """Nothing: every boundary of a mesh is a wall."""
+    def outflow(self, slopes: Sequence[Array]) -> None:
+        """None, since every boundary of a mesh is a wall."""
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
         form, temperature, drift = self._transport

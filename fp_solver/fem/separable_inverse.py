@@ -79,16 +79,15 @@ class SeparableInverse:
             :, None
         ]
         shape = [len(modes.rates) for modes in self._modes]
-        gains = (1 / gaps).reshape(*shape, -1)
+        gains = np.reciprocal(gaps, out=gaps).reshape(*shape, -1)
         mix = np.ascontiguousarray(forward.T, np.complex64).view(np.float32)
-        unmix = np.ascontiguousarray(back.conj(), np.complex64).view(np.float32)
+        unmix = np.ascontiguousarray(back.conj() / unit, np.complex64).view(np.float32)
         paired = [(k, modes.pairs) for k, modes in enumerate(self._modes) if modes.pairs]
 
         def solve(residual: Array) -> Array:
             # Scaled, so that no choice of units leaves the range of single precision.
-            size = abs(residual[-1]).max() + 1e-300
-            tensor = np.empty((len(residual), *grid.shape), np.float32)
-            np.multiply(grid.tensor(residual), 1 / size, out=tensor, casting="same_kind")
+            size = 1.0 if residual.dtype == np.float32 else float(abs(residual).max()) + 1e-300
+            tensor = grid.tensor(residual if size == 1 else (residual / size).astype(np.float32))
             for k, modes in enumerate(self._modes):
                 tensor = along(modes.to_modes, tensor, k - dimension)
             mixed = tensor.reshape(len(residual), -1).T @ mix
@@ -101,7 +100,8 @@ class SeparableInverse:
             tensor = (unmix @ mixed.T).reshape(-1, *shape)
             for k, modes in enumerate(self._modes):
                 tensor = along(modes.from_modes, tensor, k - dimension)
-            return np.multiply(tensor.reshape(residual.shape), size / unit, dtype=float)
+            update = tensor.reshape(residual.shape)
+            return update if residual.dtype == np.float32 else update.astype(float) * size
 
         return solve
 

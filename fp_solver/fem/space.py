@@ -1,6 +1,6 @@
 """What the flux, the coupling and the stepping need from a finite-element space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,7 +22,10 @@ class Inverse(Protocol):
     """Of an approximation to J."""
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
-        """r ↦ Re(back · (shifts M − J)⁻¹ · forward · r), with a row of r a stage."""
+        """r ↦ Re(back · (shifts M − J)⁻¹ · forward · r), with a row of r a stage.
+
+        r need not be joined.
+        """
         ...
 
 
@@ -34,6 +37,11 @@ class Space(Protocol):
 
     dimension: int
     size: int  # the length of a state
+
+    @property
+    def precision(self) -> type:
+        """The quickest type for the operators, where a few digits are enough."""
+        ...
 
     @property
     def unknowns(self) -> int:
@@ -77,8 +85,8 @@ class Space(Protocol):
         """Completes a sum of `divergence`s where cells meet, in place."""
         ...
 
-    def drain(self, direction: int, rate: Array, density: Array, slope: Array) -> None:
-        """Takes from `rate` what the drift −`slope` carries out through a truncated side."""
+    def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
+        """The nodes where the drift −`slopes` leaves through a truncated side, and at what rates."""
         ...
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:

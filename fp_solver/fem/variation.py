@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Protocol
 
 import numpy as np
 
 from fp_solver.fem.compression import Compressor
 from fp_solver.fem.convolution import Convolver
+from fp_solver.fem.features import Features
 from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.limits import require_memory
@@ -16,36 +19,24 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.functions import call_user, require_finite
 from fp_solver.model.network import Risk
-from fp_solver.model.terms import EnergyTerm, Interaction, Potential, blocks, lags
+from fp_solver.model.terms import EnergyTerm, Interaction, Potential, lags
 
 # The share of the accuracy that compression may use. An error ε in g moves q by about ε/λ.
 COMPRESSION_SHARE = 0.03
 
 
+# From a change of the density to the change of a field, both in multiples of the given unit.
+type Response = Callable[[Array, float], Array]
+
+
 class Part(Protocol):
     """A term that depends on q. `density` is on the source space, and may be a batch."""
 
-    def field(self, density: Array) -> Array: ...
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        """Its part of g_q, and how that changes with q."""
+        ...
 
     def energy(self, density: Array) -> float: ...
-
-
-class Features:
-    """The neuron on one space, for the few inputs whose span holds all the others."""
-
-    def __init__(self, risk: Risk, compressor: Compressor, space: Space, rough: bool) -> None:
-        self.skeleton = compressor.skeleton(space.points, rough)
-        inputs = risk.network.inputs[self.skeleton.rows]
-        size = len(space.weights)
-        require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
-        self.values = np.empty((len(inputs), size))
-        for run in blocks(len(inputs), size):
-            self.values[run] = risk.features(space.coordinates, inputs[run])
-        require_finite(self.values, space.coordinates, risk.label)
-        self._weights = space.weights
-
-    def predictions(self, density: Array) -> Array:
-        return self.skeleton.expand((density * self._weights) @ self.values.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +45,16 @@ class RiskPart:
     source: Features
     target: Features
 
-    def field(self, density: Array) -> Array:
-        residuals = self.risk.residuals(self.source.predictions(density))
-        return self.target.skeleton.contract(residuals) @ self.target.values
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        predictions = self.source.predictions(density)
+        residuals = self.risk.residuals(predictions)
+
+        def respond(change: Array, unit: float) -> Array:
+            shift = np.multiply(self.source.predictions(change), unit, dtype=float)
+            moved = self.risk.residuals(predictions + shift) - residuals
+            return self.target.field(moved / unit, change.dtype)
+
+        return self.target.field(residuals, density.dtype), respond
 
     def energy(self, density: Array) -> float:
         return self.risk.value(self.source.predictions(density))
@@ -64,11 +62,14 @@ class RiskPart:
 
 @dataclass(frozen=True, eq=False)
 class InteractionPart:
-    field: Callable[[Array], Array]
+    convolve: Callable[[Array], Array]
     weights: Array
 
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        return self.convolve(density), lambda change, _: self.convolve(change)
+
     def energy(self, density: Array) -> float:
-        return float((self.weights * density) @ self.field(density)) / 2
+        return float((self.weights * density) @ self.convolve(density)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +78,18 @@ class UserPart:
     source: Space
     target: Space
 
-    def field(self, density: Array) -> Array:
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        field = self._field(density)
+
+        def respond(change: Array, unit: float) -> Array:
+            changed = self._field(density + np.multiply(change, unit, dtype=float))
+            return ((changed - field) / unit).astype(change.dtype)
+
+        return field, respond
+
+    def _field(self, density: Array) -> Array:
         if density.ndim > 1:
-            return np.array([self.field(row) for row in density])
+            return np.array([self._field(row) for row in density])
         at, label = self.target.points, f"The variation of '{self.term.name}'"
         arguments = self.source.points, self.source.weights * density, at
         field = call_user(self.term.variation, (len(at),), label, *arguments)
@@ -98,15 +108,21 @@ class Variation:
         self._fixed_slopes = None if parts else slopes_of(target, self._fixed)
 
     def __call__(self, density: Array) -> Array:
-        total = self._fixed
-        for part in self.parts.values():
-            field = part.field(density)
-            field += total
-            total = field
-        return total
+        return sum((part.expand(density)[0] for part in self.parts.values()), self._fixed)
 
     def slopes(self, density: Array) -> list[Array]:
-        return self._fixed_slopes or slopes_of(self.space, self(density))
+        return self.linearise(density)[0]
+
+    def linearise(self, density: Array) -> tuple[list[Array], Callable[[Array, float], list[Array]]]:
+        """∇g_q, and a function that gives its exact change, which is none if g is fixed."""
+        if self._fixed_slopes is not None:
+            return self._fixed_slopes, lambda change, unit: []
+        fields, responses = zip(*(part.expand(density) for part in self.parts.values()), strict=True)
+
+        def respond(change: Array, unit: float) -> list[Array]:
+            return slopes_of(self.space, reduce(iadd, (each(change, unit) for each in responses)))
+
+        return slopes_of(self.space, sum(fields, self._fixed)), respond
 
     def energies(self, density: Array) -> dict[str, float]:
         masses = self.space.weights * density
@@ -124,6 +140,7 @@ class Coupling:
     def __init__(self, case: Case, accuracy: float) -> None:
         self._case = case
         self._allowed = COMPRESSION_SHARE * accuracy * case.temperature
+        self._last_away: tuple[Space, Features] | None = None
         self._compressors = {
             term.name: self._neuron_compressor(term)
             for term in case.energy_terms
@@ -152,7 +169,10 @@ class Coupling:
             if isinstance(term, Potential):
                 potentials[term.name] = term.function(target.coordinates).ravel()
             elif isinstance(term, Risk):
-                features = Features(term, self._compressors[term.name], target, rough)
+                if known is None or self._last_away is None or self._last_away[0] is not target:
+                    features = Features(term, self._compressors[term.name], target, rough)
+                    self._last_away = target, features
+                features = self._last_away[1]
                 parts[term.name] = RiskPart(term, known or features, features)
             elif isinstance(term, Interaction):
                 if isinstance(source, Grid) and isinstance(target, Grid):

@@ -1,0 +1,63 @@
+"""The neuron on one space, for the few inputs whose span holds all the others."""
+
+import numpy as np
+
+from fp_solver.fem.compression import Compressor
+from fp_solver.fem.grid import Grid
+from fp_solver.fem.limits import require_memory
+from fp_solver.fem.matrices import in_both_precisions
+from fp_solver.fem.space import Space
+from fp_solver.model.arrays import Array
+from fp_solver.model.functions import require_finite
+from fp_solver.model.network import Risk
+from fp_solver.model.terms import blocks
+
+
+class Features:
+    """A neuron such as a·σ(b·x) is one function of a times one of the rest, and is held so."""
+
+    def __init__(self, risk: Risk, compressor: Compressor, space: Space, rough: bool) -> None:
+        self.skeleton = compressor.skeleton(space.points, rough)
+        inputs = risk.network.inputs[self.skeleton.rows]
+        size = len(space.weights)
+        require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
+        values = np.empty((len(inputs), size))
+        for run in blocks(len(inputs), size):
+            values[run] = risk.features(space.coordinates, inputs[run])
+        mixture = np.random.default_rng(0).uniform(1, 2, len(inputs)) @ values
+        require_finite(mixture, space.coordinates, risk.label)
+        # A field is shaped (before, along, after), around the variable that factors out.
+        self._shape, pivot, factor = _factor(space, mixture)
+        weights = space.weights.reshape(self._shape)
+        rest = values.reshape(-1, *self._shape)[:, :, pivot].reshape(len(inputs), -1)
+        self._rest = in_both_precisions(rest)
+        self._weighted_rest = in_both_precisions((rest * weights[:, pivot].ravel()).T)
+        self._factor = in_both_precisions(factor[:, None])
+        self._weighted_factor = in_both_precisions(factor * weights[0, :, 0] / weights[0, pivot, 0])
+
+    def predictions(self, density: Array) -> Array:
+        batch, kind = density.shape[:-1], density.dtype
+        if self._shape[1] > 1:
+            lines, factor = density.reshape(-1, *self._shape[1:]), self._weighted_factor[kind]
+            density = factor @ lines if self._shape[2] > 1 else lines[..., 0] @ factor
+        return self.skeleton.expand(density.reshape(*batch, -1) @ self._weighted_rest[kind])
+
+    def field(self, residuals: Array, kind: np.dtype) -> Array:
+        """The sum of the neuron at each input, with those weights."""
+        field = self.skeleton.contract(residuals).astype(kind) @ self._rest[kind]
+        if self._shape[1] > 1:
+            field = field.reshape(-1, 1, self._shape[2]) * self._factor[kind]
+        return field.reshape(*residuals.shape[:-1], -1)
+
+
+def _factor(space: Space, field: Array) -> tuple[tuple[int, int, int], int, Array]:
+    """The shape around a variable that factors out, a node of it, and the factor: 1 at that node."""
+    for k in range(space.dimension) if isinstance(space, Grid) and space.dimension > 1 else ():
+        lengths = space.shape  # type: ignore[attr-defined]
+        lines = field.reshape(int(np.prod(lengths[:k])), lengths[k], -1)
+        before, pivot, after = np.unravel_index(abs(lines).argmax(), lines.shape)
+        if peak := lines[before, pivot, after]:
+            factor = lines[before, :, after] / peak
+            if abs(lines - lines[:, pivot, None] * factor[:, None]).max() < 1e-14 * abs(peak):
+                return (len(lines), lengths[k], lines.shape[2]), int(pivot), factor
+    return (1, 1, len(field)), 0, np.ones(1)
