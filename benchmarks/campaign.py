@@ -21,7 +21,7 @@ def attempt(seed):
         result = fp.solve(case)
     except fp.ToleranceError as error:
         result = error.result
-    error = l1_error(result, law) if result.times else np.nan
+    error = l1_error(result, law)
     history = result.history
     return {
         "seed": seed,

@@ -24,7 +24,7 @@ def l1_error(result, law):
         points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(bounds))
         gap = result.state(time).on_grid(*axes).ravel() - density(points)
         errors.append(abs(gap).mean() * np.prod(np.ptp(bounds, axis=1)))
-    return max(errors)
+    return max(errors, default=np.nan)
 
 
 def mixture(means, covariance):

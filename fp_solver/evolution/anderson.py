@@ -17,9 +17,11 @@ class Anderson:
         self._count = 0
         self._last: tuple[Array, Array] | None = None
 
-    def restart(self) -> None:
-        """For iterates with another origin or unit. The differences so far still hold."""
-        self._last = None
+    def rebase(self, origin: Array, factor: float) -> None:
+        """From now on, iterates are measured from `origin`, and are `factor` times as large."""
+        if self._last is not None:
+            scaled, image = self._last
+            self._last = (scaled * factor, (image - origin.ravel()) * factor) if factor < 1e9 else None
 
     def next(self, iterate: Array, update: Array) -> Array:
         """The point to try after `iterate`, whose plain successor is `iterate + update`."""

@@ -34,7 +34,7 @@ class Defect:
             defect = np.repeat(defect, len(differentiation), axis=0)
         else:
             defect -= space.mass(differentiation @ increments)
-        self.unit = float(abs(defect[-1]).max()) / differentiation[-1, -1] + 1e-200
+        self.unit = float(abs(defect[-1]).max() / differentiation[-1, -1]) + 1e-200
         self.at_anchor = np.multiply(defect, 1 / self.unit, out=np.empty(defect.shape, kind))
         self._density = density.astype(kind, copy=False) if variation.parts else density
         self._differentiation = differentiation.astype(kind)

@@ -98,10 +98,12 @@ class March:
         pace, remaining = self._pace, self._stops[0] - self._time
         for _ in range(MOST_ATTEMPTS):
             pace.aim(remaining)
+            if pace.wants_exact and not self._opening:
+                self._move_to(self._resolution.factorable(self._scout.space, self._scout.state))
             length = pace.length
             if self._time + length / 100 == self._time and length < remaining:
                 break
-            scouted = self._scout_ahead(length, strict=length == remaining)
+            scouted = self._scout_ahead(length, strict=length == remaining or self._opening)
             if scouted is None:
                 continue
             step, error_ratio, following = scouted
@@ -163,7 +165,7 @@ class March:
             end = step.origin + tableau.interpolation(share)[0] @ step.increments
         states = np.array([end] if opening and self._start.rough else [scout.state, end])
         keep = self._start.bounds if opening else self._keep
-        held, following = self._resolution.review(space, states, keep, strict or opening)
+        held, following = self._resolution.review(space, states, keep, strict)
         if not held:
             self._move_to(following)
         return (step, error_ratio, following) if held and error_ratio <= 1 else None

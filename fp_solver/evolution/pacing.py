@@ -4,7 +4,9 @@ import numpy as np
 
 SLOW_ITERATIONS = 28
 MOST_GROWTH = 4.0
-LONG_WAY = 20  # steps still to go, beyond which an exact inverse repays its cost
+# An exact inverse repays its cost once the iteration has struggled this often, with at least this
+# many steps of a bearable length still to go.
+STRUGGLES, LONG_WAY = 3, 100
 
 
 class Pace:
@@ -13,12 +15,17 @@ class Pace:
         self._exponent = -1 / (2 * stages - 1)
         self._last_ideal = np.inf
         self._ceiling = np.inf  # where the iteration last struggled
-        self._exact_beyond = np.inf
+        self._exact_beyond, self._struggles = np.inf, 0
 
     @property
     def exact(self) -> bool:
         """Whether a step this long needs the exact inverse."""
         return self.length >= self._exact_beyond
+
+    @property
+    def wants_exact(self) -> bool:
+        """Whether some steps will."""
+        return self._exact_beyond < np.inf
 
     def aim(self, remaining: float) -> None:
         """Fits the step to the time left before a stop, without leaving a sliver."""
@@ -50,7 +57,8 @@ class Pace:
         self.length, self._last_ideal = min(ideal * trend, self._ceiling), ideal
 
     def _struggled(self, time: float, bearable: float) -> None:
-        if self._exact_beyond == np.inf and self._end_time - time > LONG_WAY * self.length:
-            self._exact_beyond = bearable
-        else:
-            self._ceiling = bearable
+        self._struggles += 1
+        self._ceiling = bearable
+        far = self._end_time - time > LONG_WAY * bearable
+        if self._struggles >= STRUGGLES and far and not self.wants_exact:
+            self._exact_beyond, self._ceiling = bearable, np.inf

@@ -49,7 +49,7 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
         hopeless, last_error = stalled, result.error_estimate
         if not cut_short and (stalled or resolution.shortfall):
             break
-        gain = np.clip(0.25 * case.tolerance / result.error_estimate, 1e-3, 0.2)
+        gain = max(0.5 * case.tolerance / result.error_estimate / (1 + attempt), 1e-3)
         accuracy = max(accuracy * gain, FINEST)
     assert best is not None
     failure = _explain(best, resolution.shortfall)

@@ -18,6 +18,7 @@ MOST_ITERATIONS = 60
 DEPTH = 10
 INNER_STAGES = 0.2  # their errors reach the step's end only through the next update
 ROUND_OFF = 2e-15
+ROUND_OFF_FLOORS = (2e-13, 3e-11)
 CHANGE_NOISE = 50  # round-offs: how well a change from the anchor can be found
 
 
@@ -82,26 +83,38 @@ class Stepper:
             sizes.append(defect.unit * float(np.max(self.norms(update) * self._emphasis)))
             if change is None:
                 change, noise = np.zeros_like(update), self._resolution * sizes[-1]
+            if not sizes[-1] < 1e3:
+                break
+            before, change = change, space.reconcile(mixer.next(change, update))
             converged = _has_converged(sizes, noise, tolerance)
-            if _has_failed(sizes) and not converged:
-                return Step(origin, increments, len(sizes), sizes[-1], converged=False)
-            change = space.reconcile(mixer.next(change, update))
-            stalled = len(sizes) > 3 and sizes[-1] > min(sizes[-3:-1])
+            # Where the inverse understates an error, the mixer's move shows its true size.
+            if converged and sizes[-1] > ROUND_OFF:
+                move = defect.unit * float(self.norms(change[-1] - before[-1]))
+                converged = move < 2 * max(tolerance, sizes[-1])
+            if not converged and _is_stuck(sizes):
+                break
+            stalled = len(sizes) > 3 and min(sizes[-3:-1]) < sizes[-1] < 100 * noise
             if converged or stalled or (sizes[-1] < 4 * noise and noise > tolerance / 4):
                 increments += np.multiply(change, defect.unit, dtype=float)
                 if converged:
                     return Step(origin, increments, len(sizes), sizes[-1], converged=True)
-                defect, change = anchor(increments), None
-                mixer.restart()
+                unit, defect = defect.unit, anchor(increments)
+                mixer.rebase(change, unit / defect.unit)
+                change = None
+        return Step(origin, increments, len(sizes), sizes[-1], converged=False)
 
 
 def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
+    size = sizes[-1] + noise
     # Round-off sets a floor that the update settles on, and that varies with the problem.
-    if len(sizes) > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3]):
-        return sizes[-1] + noise < max(30 * tolerance, 100 * ROUND_OFF)
-    return sizes[-1] + noise <= max(min(tolerance, sizes[0] / 4), ROUND_OFF)
+    settled = len(sizes) > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3])
+    if size <= ROUND_OFF or (settled and size < np.clip(30 * tolerance, *ROUND_OFF_FLOORS)):
+        return True
+    # What a slow iteration leaves behind is rough, and would pass for detail that needs more cells.
+    pace = min((sizes[-1] / sizes[-4]) ** (1 / 3), 1) if len(sizes) > 5 else 0
+    return size <= min(tolerance / max(1, 2 * pace) ** 3, sizes[0] / 4) or (settled and size < tolerance / 4)
 
 
-def _has_failed(sizes: list[float]) -> bool:
+def _is_stuck(sizes: list[float]) -> bool:
     stuck = len(sizes) > 12 and min(sizes[-8:]) > 0.5 * min(sizes[:-8])
-    return stuck or len(sizes) == MOST_ITERATIONS or not sizes[-1] < 1e3
+    return stuck or len(sizes) == MOST_ITERATIONS

@@ -11,7 +11,7 @@ from fp_solver.fem.fitting import ROUND_OFF, lacks_pins, pinned, plain_space
 from fp_solver.fem.indicators import Survey
 from fp_solver.fem.limits import ARRAYS_PER_NODE, affordable_numbers
 from fp_solver.fem.pins import Pins
-from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Goal, plan_axis, snapped
+from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Goal, plan_axis, snapped, subdivided
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
@@ -23,7 +23,8 @@ CELL_SHARE = 1.2  # of the accuracy, for the scout's indicator. The richer space
 HEADROOM = {1: 5.0, 2: 3.0, 3: 1.5}
 SLACK = 5.0  # how far above it a step may go between saved times, as fine detail soon decays
 WORTHWHILE = 0.7  # a space that still serves is replaced if one this much smaller would too
-LONGEST_AXIS = {1: 20_000, 2: 900, 3: 200}
+LONGEST_AXIS = {1: 20_000, 2: 1400, 3: 200}
+FACTORABLE_DEGREE = 12  # sparse factors grow with the square of the degree
 MOST_NODES = 2_000_000
 
 
@@ -33,7 +34,7 @@ class AutomaticResolution:
     def __init__(self, case: Case, start: Start, accuracy: float) -> None:
         self._case, self._start, self._accuracy = case, start, accuracy
         self._allowed = max(CELL_SHARE * accuracy, ROUND_OFF)
-        self._repairing = False
+        self._repairing = self._strict = False
         self._pins = Pins(case, accuracy, *start.representatives)
         self._truncation = Truncation(case.dimension, accuracy)
         self._degrees = (LOWEST_DEGREE, HIGHEST_DEGREE)
@@ -63,6 +64,12 @@ class AutomaticResolution:
     def project(self, space: BoxSpace) -> Array:
         return self._start.project(space)
 
+    def factorable(self, space: BoxSpace, state: Array) -> BoxSpace:
+        if space.dimension != 2 or self.answers_on_scout:
+            return space
+        self._degrees = LOWEST_DEGREE, FACTORABLE_DEGREE
+        return space.with_axes([subdivided(axis, FACTORABLE_DEGREE) for axis in space.axes])
+
     def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
         return Snapshot(space, state)
 
@@ -70,6 +77,7 @@ class AutomaticResolution:
         self, space: BoxSpace, states: Array, keep: Array | None, strict: bool
     ) -> tuple[bool, BoxSpace]:
         surveys = indicators.survey(space, states)
+        self._strict = strict
         excess = sum(survey.cell_errors.sum() for survey in surveys) / self._allowance(surveys)
         if excess > 1 and not self._pins.smooth:
             self._search_for_kinks(space, surveys)
@@ -95,10 +103,12 @@ class AutomaticResolution:
         return held or planned is space, planned
 
     def _allowance(self, surveys: list[Survey]) -> float:
-        """Less where the coefficients decay slowly, since one more degree gains little there."""
+        """Less for a saved state with a kink, where the richer space gains little."""
+        if not self._strict:
+            return self._allowed
         errors = np.concatenate([survey.cell_errors for survey in surveys])
         decay = errors @ np.concatenate([survey.decay for survey in surveys]) / errors.sum()
-        return self._allowed / max(1.0, 3 * float(decay) ** 2)
+        return self._allowed / max(1.0, 4 * float(decay) ** 2)
 
     def _may_shrink(self, surveys: list[Survey], spans: Array) -> bool:
         """A cheap guess at whether planning would pay."""

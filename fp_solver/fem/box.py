@@ -17,7 +17,7 @@ from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.model.arrays import Array
 
 BANDED_WORK = 100_000
-MOST_FACTORED = 60_000  # nodes in 2D, beyond which sparse factors are too slow and too large
+MOST_FACTORED = 150_000  # nodes in 2D, beyond which sparse factors are too slow and too large
 
 
 class BoxSpace(Grid):

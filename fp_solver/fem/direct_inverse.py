@@ -87,13 +87,15 @@ class SparseInverse:
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
         identity = sparse.eye_array(len(self._nodes), format="csc")
-        factors = [
-            splu(shift * identity - self._operator, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3)
-            for shift in shifts
-        ]
+        unit = abs(shifts[0])
+        stiffness = abs(self._operator.diagonal()).max() / unit
+        kind = np.complex64 if stiffness < 1e4 else np.complex128
+        operators = (((shift * identity - self._operator) / unit).astype(kind) for shift in shifts)
+        factors = [splu(each, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3) for each in operators]
 
         def solve(residual: Array) -> Array:
             rights = forward @ self._grid.join(residual.copy()).take(self._nodes, axis=1)
+            rights = (rights / unit).astype(kind)
             solutions = [lu.solve(right) for lu, right in zip(factors, rights, strict=True)]
             return (back @ solutions).real.astype(residual.dtype).take(self._places, axis=1)
 

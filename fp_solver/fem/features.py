@@ -1,5 +1,7 @@
 """The neuron on one space, for the few inputs whose span holds all the others."""
 
+from math import prod
+
 import numpy as np
 
 from fp_solver.fem.compression import Compressor
@@ -24,10 +26,12 @@ class Features:
         values = np.empty((len(inputs), size))
         for run in blocks(len(inputs), size):
             values[run] = risk.features(space.coordinates, inputs[run])
-        mixture = np.random.default_rng(0).uniform(1, 2, len(inputs)) @ values
-        require_finite(mixture, space.coordinates, risk.label)
+        # Two random mixtures of the rows share a factor only if all the rows do.
+        with np.errstate(invalid="ignore"):
+            mixtures = np.random.default_rng(0).standard_normal((2, len(inputs))) @ values
+        require_finite(mixtures, space.coordinates, risk.label)
         # A field is shaped (before, along, after), around the variable that factors out.
-        self._shape, pivot, factor = _factor(space, mixture)
+        self._shape, pivot, factor = _factor(space, mixtures)
         weights = space.weights.reshape(self._shape)
         rest = values.reshape(-1, *self._shape)[:, :, pivot].reshape(len(inputs), -1)
         self._rest = in_both_precisions(rest)
@@ -50,14 +54,15 @@ class Features:
         return field.reshape(*residuals.shape[:-1], -1)
 
 
-def _factor(space: Space, field: Array) -> tuple[tuple[int, int, int], int, Array]:
-    """The shape around a variable that factors out, a node of it, and the factor: 1 at that node."""
-    for k in range(space.dimension) if isinstance(space, Grid) and space.dimension > 1 else ():
-        lengths = space.shape  # type: ignore[attr-defined]
-        lines = field.reshape(int(np.prod(lengths[:k])), lengths[k], -1)
+def _factor(space: Space, fields: Array) -> tuple[tuple[int, int, int], int, Array]:
+    """The shape around a variable that factors out, a node of it, and the factor: 1 there."""
+    lengths = space.shape if isinstance(space, Grid) and space.dimension > 1 else ()
+    for k, length in enumerate(lengths):
+        shape = prod(lengths[:k]), length, prod(lengths[k + 1 :])
+        lines = fields.reshape(-1, *shape[1:])
         before, pivot, after = np.unravel_index(abs(lines).argmax(), lines.shape)
         if peak := lines[before, pivot, after]:
             factor = lines[before, :, after] / peak
             if abs(lines - lines[:, pivot, None] * factor[:, None]).max() < 1e-14 * abs(peak):
-                return (len(lines), lengths[k], lines.shape[2]), int(pivot), factor
-    return (1, 1, len(field)), 0, np.ones(1)
+                return shape, int(pivot), factor
+    return (1, 1, fields.shape[1]), 0, np.ones(1)

@@ -13,6 +13,8 @@ from fp_solver.model.arrays import Array
 # is z² for a Gaussian cut at z standard deviations, and the power for an algebraic tail.
 TAIL_STEEPNESS = 25.0
 FASTEST_DECAY, SLOWEST_DECAY = 0.2, 0.85
+# Slower decay marks a kink. Its modes cancel away from it, so they add up to no more than these.
+LOCAL_DECAY = 0.66
 
 
 class Survey:
@@ -90,4 +92,5 @@ def extrapolate(spectrum: Array, starts: Array) -> tuple[Array, Array]:
     top, middle, low = (recent[:, 0::2] + recent[:, 1::2]).T
     decay = np.maximum((top / middle) ** 0.5, (top / low) ** 0.25)
     decay = decay.clip(FASTEST_DECAY, SLOWEST_DECAY)
-    return decay, np.maximum(recent[:, 0], recent[:, 1] * decay) * decay / (1 - decay)
+    ratio = np.minimum(decay, LOCAL_DECAY)
+    return decay, np.maximum(recent[:, 0], recent[:, 1] * decay) * ratio / (1 - ratio)

@@ -68,6 +68,9 @@ class ManualResolution:
     def project(self, space: BoxSpace) -> Array:
         return self._start.project(space)
 
+    def factorable(self, space: BoxSpace, state: Array) -> BoxSpace:
+        return space
+
     def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
         return Snapshot(space, state)
 

@@ -49,6 +49,9 @@ class MeshResolution:
     ) -> tuple[bool, MeshSpace]:
         return True, space
 
+    def factorable(self, space: MeshSpace, state: Array) -> MeshSpace:
+        return space
+
     def snapshot(self, space: MeshSpace, state: Array) -> Snapshot:
         """Exact for intervals, quadrilaterals and hexahedra, whose nodes are the twin's."""
         twin = self._twin(space)

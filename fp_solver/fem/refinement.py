@@ -49,6 +49,7 @@ def plan_axis(
         divisible = right - left > NARROWEST_CELL * np.spacing(max(abs(left), abs(right)))
         if divisible and needed > (highest if smooth else min(highest, axis.degrees[index])):
             degree = max(lowest, round(0.65 * min(needed, highest + 6)))
+            degree = min(degree, highest)
             cells += [(left, (left + right) / 2, degree), ((left + right) / 2, right, degree)]
         else:
             cells.append((left, right, max(lowest, min(needed, highest))))
@@ -66,6 +67,16 @@ def plan_axis(
             cells.insert(len(cells) if end else 0, added)
     edges = np.array([cells[0][0], *(cell[1] for cell in cells)])
     return with_pins(axis.with_cells(edges, np.array([cell[2] for cell in cells])), goal.pins)
+
+
+def subdivided(axis: Axis, highest: int) -> Axis:
+    """About as accurate, with no degree above `highest`."""
+    pieces = np.where(axis.degrees > highest, np.ceil((axis.degrees / highest) ** 1.3), 1).astype(int)
+    if pieces.max() == 1:
+        return axis
+    marks = np.append(0, np.cumsum(pieces))
+    edges = np.interp(np.arange(marks[-1] + 1), marks, axis.edges)
+    return axis.with_cells(edges, np.repeat(np.minimum(axis.degrees, highest), pieces))
 
 
 def with_pins(axis: Axis, pins: Array) -> Axis:

@@ -33,6 +33,10 @@ class Resolution(Protocol):
         """The start."""
         ...
 
+    def factorable(self, space: Any, state: Array) -> Space:
+        """From now on, spaces should be quick to factorise: this gives the first of them."""
+        ...
+
     def snapshot(self, space: Any, state: Array) -> Snapshot: ...
 
     def review(

@@ -19,7 +19,8 @@ from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.model.arrays import Array
 
 # The largest entry allowed in an inverse eigenvector matrix. The axes' errors multiply.
-CONDITION_LIMIT = {2: 2e4, 3: 3e3}
+CONDITION_LIMIT = {2: 3e3, 3: 400}
+LEAST_NOISE, MOST_NOISE = 0.03, 1.0  # over the step
 STALE = 1.0  # an inverse is replaced when that would cut the squared drift it misses by this share
 NEGLIGIBLE_PECLET = 0.15
 
@@ -150,11 +151,17 @@ def _drift_modes(axis: Axis, frozen: Frozen, drift: Array, limit: float) -> Mode
     root = np.sqrt(axis.dof_weights)
     noise = np.random.default_rng(0).standard_normal(operator.shape)
     noise -= np.outer(root, root @ noise) / (root @ root)
-    operator += noise * (10 / limit / frozen.step / np.sqrt(len(root)))
-    real, imaginary, _, vectors, _ = lapack.dgeev(operator, compute_vl=False)
-    # LAPACK puts a pair's real and imaginary parts side by side.
-    order = np.argsort(np.sign(imaginary) % 3, kind="stable")
-    vectors, pairs = vectors[:, order], np.count_nonzero(imaginary > 0)
-    inverse = np.linalg.inv(vectors)
+    noise /= frozen.step * np.sqrt(len(root))
+    size = LEAST_NOISE
+    while True:
+        real, imaginary, _, vectors, _ = lapack.dgeev(operator + size * noise, compute_vl=False)
+        # LAPACK puts a pair's real and imaginary parts side by side.
+        order = np.argsort(np.sign(imaginary) % 3, kind="stable")
+        vectors, pairs = vectors[:, order], np.count_nonzero(imaginary > 0)
+        inverse = np.linalg.inv(vectors)
+        excess = abs(inverse).max() / limit
+        if excess <= 1 or size >= MOST_NOISE:
+            break
+        size = min(3 * size * excess, MOST_NOISE)
     inverse[len(root) - 2 * pairs :] /= 2
     return _modes(axis, (real - 1j * imaginary)[order], vectors, inverse, pairs)
