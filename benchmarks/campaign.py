@@ -43,7 +43,8 @@ def describe(row):
         verdict = "WRONG" if row["error"] > row["tolerance"] else "UNDERESTIMATED"
     return (
         "{seed:5} {family:18} {dimension}D  tolerance {tolerance:.1e}  estimate {estimate:.1e}  "
-        "error {error:.1e} {seconds:7.2f} s  ".format(**row) + verdict
+        "error {error:.1e} {seconds:7.2f} s  ".format(**row)
+        + verdict
     )
 
 

@@ -88,7 +88,9 @@ def rectangle(random):
         temperature=temperature,
         potential=" + ".join(f"{r / 2:.17g} * {x}**2" for r, x in zip(rates, NAMES, strict=False)),
         initial=fp.Density(
-            " * ".join(f"({a:.17g} < {x} < {b:.17g})" for (a, b), x in zip(sides, NAMES, strict=False))
+            " * ".join(
+                f"({a:.17g} < {x} < {b:.17g})" for (a, b), x in zip(sides, NAMES, strict=False)
+            )
         ),
         **settings(random, d, log_uniform(random, 0.2, 3)),
     )
@@ -113,15 +115,23 @@ def absolute_value(random, oblique=False):
     angle, start = oblique * random.uniform(0.2, 1.3), random.uniform(-0.8, 0.8, d)
     c, s = np.cos(angle), np.sin(angle)
     rotation = np.array([[c, s], [-s, c]])[:d, :d]
-    across, along = (f"({c:.17g} * x + {s:.17g} * y)", f"({c:.17g} * y - {s:.17g} * x)") if oblique else "xy"
+    across, along = (
+        (f"({c:.17g} * x + {s:.17g} * y)", f"({c:.17g} * y - {s:.17g} * x)") if oblique else "xy"
+    )
     case = fp.Case(
         temperature=temperature,
         potential=f"{force:.17g} * abs({across})" + (d - 1) * f" + {along}**2 / 2",
         initial=fp.Point(start @ rotation),
         **settings(random, d, log_uniform(random, 0.5, 3), tightest=1e-4 if oblique else 1e-10),
     )
-    well = exact.quadratic(temperature, np.eye(1), 0, 0, start[1:], np.zeros((1, 1))) if d > 1 else None
-    return case, exact.product([exact.dry_friction(temperature, force, start[0]), well][:d], rotation)
+    well = (
+        exact.quadratic(temperature, np.eye(1), 0, 0, start[1:], np.zeros((1, 1)))
+        if d > 1
+        else None
+    )
+    return case, exact.product(
+        [exact.dry_friction(temperature, force, start[0]), well][:d], rotation
+    )
 
 
 def relu_network(random, oblique=False):
@@ -130,7 +140,10 @@ def relu_network(random, oblique=False):
     targets = 0.4 * np.sin(2 * u + random.uniform(0, 3))
     neuron, features = {
         (1, False): ("relu(x * u)", lambda p: np.maximum(p * u, 0)),
-        (2, False): ("tanh(y) * relu(x * u)", lambda p: np.tanh(p[:, 1:]) * np.maximum(p[:, :1] * u, 0)),
+        (2, False): (
+            "tanh(y) * relu(x * u)",
+            lambda p: np.tanh(p[:, 1:]) * np.maximum(p[:, :1] * u, 0),
+        ),
         (2, True): ("relu(x * u + y)", lambda p: np.maximum(p[:, :1] * u + p[:, 1:], 0)),
     }[d, oblique]
     end = 60 / decay
@@ -212,7 +225,9 @@ def fourier_law(path, reach, count, rtol):
             places = []
             for column in points.T:
                 x, place = np.unique(column, return_inverse=True)
-                values = np.tensordot(values, np.exp(2j * np.pi * np.outer(waves, x + reach)), (0, 0))
+                values = np.tensordot(
+                    values, np.exp(2j * np.pi * np.outer(waves, x + reach)), (0, 0)
+                )
                 places.append(place)
             return values.real[tuple(places)]
 

@@ -90,7 +90,9 @@ def fourier_error(name, states, reach):
 
 
 def table(repeats):
-    print("| case | tolerance | Fourier, s | automatic, s | ratio | L1 error | by hand, s | ratio | L1 error |")
+    print(
+        "| case | tolerance | Fourier, s | automatic, s | ratio | L1 error | by hand, s | ratio | L1 error |"
+    )
     print("| --- " * 9 + "|")
     ratios = []
     for row in ROWS:

@@ -21,7 +21,9 @@ class Anderson:
         """From now on, iterates are measured from `origin`, and are `factor` times as large."""
         if self._last is not None:
             scaled, image = self._last
-            self._last = (scaled * factor, (image - origin.ravel()) * factor) if factor < 1e9 else None
+            self._last = (
+                (scaled * factor, (image - origin.ravel()) * factor) if factor < 1e9 else None
+            )
 
     def next(self, iterate: Array, update: Array) -> Array:
         """The point to try after `iterate`, whose plain successor is `iterate + update`."""

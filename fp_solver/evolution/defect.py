@@ -39,6 +39,10 @@ class Defect:
         self._density = density.astype(kind, copy=False) if variation.parts else density
         self._differentiation = differentiation.astype(kind)
 
+    @property
+    def escape_rate(self) -> float:
+        return self._transport.escape_rate(self._density)
+
     def after(self, change: Array) -> Array:
         """With g_q recomputed for the changed density."""
         space = self._space

@@ -55,6 +55,7 @@ class Measurement:
     values: dict[str, float]  # NaN for what does not exist
     predictions: Array | None
     gibbs: Gibbs | str
+    holds_gibbs: bool  # whether all of p_q lies on q's mesh
 
 
 class Diagnostics:
@@ -87,11 +88,14 @@ class Diagnostics:
                 if rough
                 else expectation(function, snapshot, self._accuracy)
             )
-        features = variation.features
+        features, held = variation.features, 0.0
+        if isinstance(gibbs, Gibbs):
+            held = space.weights @ np.exp((-g / case.temperature - gibbs.log_normaliser).clip(-300, 300))
         return Measurement(
             {name: float(x) if np.isfinite(x) else np.nan for name, x in values.items()},
             features.predictions(density) if features else None,
             gibbs,
+            bool(abs(held - 1) < 2 * self._accuracy),
         )
 
     def _relative_to(

@@ -72,8 +72,11 @@ class GibbsFinder:
             self._last = NOT_CONFINED
             return self._last
         first = last.snapshot.space if isinstance(last, Gibbs) else snapshot.space
+        if self._case.mesh.degree and not isinstance(last, Gibbs):
+            first = plain_space(self._case.box, first.bounds, [4] * first.dimension, 16)
         self._last = (
-            self._search(track, lookout, at_home or self._fit(track, lookout, first)) or NOT_RESOLVED
+            self._search(track, lookout, at_home or self._fit(track, lookout, first))
+            or NOT_RESOLVED
         )
         return self._last
 

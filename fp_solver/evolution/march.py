@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fp_solver.errors import ToleranceError
+from fp_solver.evolution.barriers import Barriers
 from fp_solver.evolution.instability import GrowthGuard
 from fp_solver.evolution.opening import opening_length
 from fp_solver.evolution.pacing import Pace
@@ -14,7 +15,7 @@ from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Step
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.lookout import Lookout
-from fp_solver.fem.resolution import Resolution
+from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.space import Space
 from fp_solver.fem.start import Start
 from fp_solver.fem.variation import Coupling
@@ -22,11 +23,12 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
 # Shares of the accuracy: for each step's error, and for the last update of each iteration.
-TIME_SHARE = 0.2
+TIME_SHARE = 0.3
 SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.4, 0.2
+LEAST_TIME_ERROR = 4e-14  # that round-off lets the estimate see
 MOST_STEPS = 50_000
+AUDIT = 400  # steps between checks that the end is in reach
 MOST_SUBSTEPS = 60
-LONG_RUN = 30  # relaxation times
 MOST_ATTEMPTS = 100  # at one step
 
 
@@ -39,6 +41,7 @@ class Moment:
     length: float = 0.0
     iterations: int = 0
     residual: float = 0.0
+    unseen: float = 0.0
 
 
 def stages_for(accuracy: float) -> int:
@@ -65,34 +68,25 @@ class March:
         self._pair: Pair | None = None  # as it stands after the last step
         # The scout's increments over a step near the next: they, its start and its length.
         self._trend: tuple[Array, float, float] | None = None
-        self._keep: Array | None = None  # bounds that the next step's mesh must cover
+        self._barriers = Barriers(case, accuracy)
 
     def __iter__(self) -> Iterator[Moment]:
-        for _ in range(MOST_STEPS):
+        audited = 0.0
+        for count in range(1, MOST_STEPS):
+            if count % AUDIT == 0:
+                needed = AUDIT * (self._stops[-1] - self._time) / (self._time - audited)
+                if needed > 10 * MOST_STEPS and self._time < 3 * audited:
+                    break
+                audited = self._time
             if self._guard and not self._opening:
                 scout, pace = self._scout, self._pace
                 length = min(pace.length, self._stops[0] - self._time)
                 if (limit := self._guard.limit(scout.stepper, scout.state, length)) < length:
                     pace.length = limit
-            self._keep = None if self._opening else self._wells_within_reach()
             yield from self._advance()
             if not self._stops:
                 return
         raise ToleranceError(f"it would need more than {MOST_STEPS:,} steps")
-
-    def _wells_within_reach(self) -> Array | None:
-        """Over a long time, a tail too thin to keep can fill a well that lies beyond the mesh."""
-        scout, case = self._scout, self._case
-        tries = (self._stops[-1] - self._time) * case.temperature / scout.variance
-        if tries < LONG_RUN or not isinstance(scout.space, BoxSpace):
-            return None
-        lookout = Lookout(case, scout.stepper.variation, scout.density)
-        mode, visible = scout.space.points[scout.density.argmax()], -np.log(self._accuracy)
-        heights = visible / 2, visible + np.log(tries) + 6
-        wells = lookout.beyond_barriers(scout.space.bounds, mode, *heights)
-        if self._keep is not None:
-            wells = np.concatenate([wells, self._keep.T])
-        return np.column_stack([wells.min(axis=0), wells.max(axis=0)]) if len(wells) else None
 
     def _advance(self) -> Iterator[Moment]:
         pace, remaining = self._pace, self._stops[0] - self._time
@@ -116,13 +110,14 @@ class March:
             if self._pair is None:
                 yield Moment(0.0, before)
             self._pair = replace(
-                before, scout=before.scout.at(step.end), rich=before.rich.at(final.end)
+                before, scout=before.scout.after(step), rich=before.rich.after(final)
             )
             self._scout = self._pair.scout
             self._time = self._stops.pop(0) if length == remaining else self._time + length
             iterations = step.iterations + final.iterations
-            yield Moment(self._time, self._pair, length, iterations, final.residual)
-            pace.after_success(self._time, error_ratio, step.iterations)
+            yield Moment(self._time, self._pair, length, iterations, final.residual, final.unseen)
+            at_rest = before.scout.stepper.norms(step.increments[-1]) < self._accuracy
+            pace.after_success(self._time, 0 if at_rest else error_ratio, step.iterations)
             if self._opening:
                 self._opening, pace.length = False, 0.4 * length
             if self._stops:
@@ -137,6 +132,11 @@ class March:
         """
         scout, opening = self._scout, self._opening
         space, tableau = scout.space, scout.stepper.tableau
+        demands = (
+            Demands(self._start.bounds)
+            if opening
+            else self._barriers.demands(scout, self._stops[-1] - self._time)
+        )
         origin = scout.state if opening else space.truncate(scout.state)
         step = self._solve(scout, origin, length, SCOUT_ITERATION_SHARE, self._guess(length))
         if not step.converged:
@@ -145,7 +145,7 @@ class March:
             return None
         self._trend = None if opening else (step.increments, self._time, length)
         error = tableau.local_error(space.values(step.increments), space.weights)
-        error_ratio, end = error / (TIME_SHARE * self._accuracy), step.end
+        error_ratio, end = error / max(TIME_SHARE * self._accuracy, LEAST_TIME_ERROR), step.end
         if error_ratio > 1 and opening:
             # A shorter opening would be no smoother, so it is taken in more steps.
             self._substeps += 1 + self._substeps // 2
@@ -164,8 +164,7 @@ class March:
                 return None
             end = step.origin + tableau.interpolation(share)[0] @ step.increments
         states = np.array([end] if opening and self._start.rough else [scout.state, end])
-        keep = self._start.bounds if opening else self._keep
-        held, following = self._resolution.review(space, states, keep, strict)
+        held, following = self._resolution.review(space, states, demands, strict)
         if not held:
             self._move_to(following)
         return (step, error_ratio, following) if held and error_ratio <= 1 else None
@@ -193,7 +192,7 @@ class March:
         stepper = track.stepper
         stepper.exact = self._pace.exact
         if not self._opening:
-            return stepper.step(origin, length, share * self._iteration_accuracy(length), guess)
+            return stepper.step(origin, length, share * self._accuracy, guess, self._barriers.slowness(self._scout, length))
         count = self._substeps
         for _ in range(count):
             step = stepper.step(origin, length / count, share * self._accuracy / count, None)
@@ -217,12 +216,6 @@ class March:
             return pair
         space = self._resolution.richer(scout.space)
         return Pair.join(scout, self._maker.make(space, pair.rich if pair else None, scout=False))
-
-    def _iteration_accuracy(self, length: float) -> float:
-        """An approximate inverse relaxes every mode at about λ/variance. If one is really far
-        slower, as between two wells, the update understates its error by that rate times the step.
-        """
-        return self._accuracy / (1 + length * self._case.temperature / self._scout.variance / 3)
 
     def _first_length(self) -> float:
         scout = self._scout

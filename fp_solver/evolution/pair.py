@@ -5,12 +5,14 @@ answer is then such a good guess for the richer solution that a few iterations f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Step, Stepper
-from fp_solver.fem.moments import moments
+from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.resolution import Resolution
 from fp_solver.fem.space import Space
 from fp_solver.fem.variation import Coupling
@@ -34,9 +36,15 @@ class Track:
         return self.space.values(self.state)
 
     @cached_property
-    def variance(self) -> float:
-        """The least among the variables."""
-        return float(moments(self.space, abs(self.density))[1].diagonal().min())
+    def width(self) -> float:
+        """Of the density's peaks, along the narrowest variable: σ for a Gaussian."""
+        space = self.space
+        steepest = max(abs(slope) @ space.weights for slope in slopes_of(space, self.density))
+        shortest = min(np.ptp(x) for x in space.coordinates)
+        return float(0.8 / max(steepest, 3 / shortest))
+
+    def after(self, step: Step) -> "Track":
+        return replace(self, outflow=self.outflow + step.escaped).at(step.end)
 
     def at(self, state: Array) -> "Track":
         """With the mass put back that left through truncated sides."""

@@ -32,7 +32,7 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
     if not case.saved_times:
         raise InputError("The case has no end. Add [solve] with end_time.")
     accuracy = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST)
-    best, last_error, hopeless = None, np.inf, False
+    best, last, stalls, hopeless = None, (0, np.inf), 0, False
     for attempt in range(MOST_PASSES):
         start = prepare_start(case, accuracy)
         if not attempt:
@@ -45,9 +45,10 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
         cut_short = result.failure is None and len(result.times) < len(case.saved_times)
         if not cut_short and (result.error_estimate <= case.tolerance or result.failure or final):
             break
-        stalled = attempt > 0 and result.error_estimate > 0.7 * last_error
-        hopeless, last_error = stalled, result.error_estimate
-        if not cut_short and (stalled or resolution.shortfall):
+        reached = len(result.times)
+        stalls += reached <= last[0] and result.error_estimate > 0.7 * last[1]
+        hopeless, last = stalls > (accuracy > 1e-11), (reached, result.error_estimate)
+        if not cut_short and (hopeless or resolution.shortfall):
             break
         gain = max(0.5 * case.tolerance / result.error_estimate / (1 + attempt), 1e-3)
         accuracy = max(accuracy * gain, FINEST)
@@ -87,9 +88,8 @@ def _explain(result: Result, shortfall: str | None) -> str | None:
     if len(result.times) < len(case.saved_times):
         reached = result.history["time"].max(initial=0)
         return (
-            f"The run stopped at t = {reached:.6g}, before the end, because "
-            f"{result.failure or shortfall or 'no step met the accuracy'}. Check that the density "
-            "does not escape or collapse there, or loosen solve.tolerance."
+            f"The run stopped at t = {reached:.6g}, because {result.failure or shortfall}. "
+            "Check the model there, shorten solve.end_time, or loosen solve.tolerance."
         )
     if result.error_estimate <= case.tolerance:
         return None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fp_solver.errors import ToleranceError
 from fp_solver.evolution.diagnostics import Diagnostics, history_columns
 from fp_solver.evolution.gibbs import Gibbs
 from fp_solver.evolution.march import Moment
@@ -14,6 +15,7 @@ from fp_solver.model.case import Case
 
 SAFETY = 1.25
 # The two tracks' difference can pass through zero by chance, so a little of its peak stays.
+# Once they have been far apart, all of it stays: they may have met again in the wrong place.
 PEAK_SHARE = 0.01
 ROUND_OFF = 3e-14
 
@@ -28,7 +30,7 @@ class Recorder:
         self._states: dict[float, Snapshot] = {}
         self._pictures: dict[float, Snapshot] = {}
         self._absent: dict[str, list[float]] = {}
-        self._peak = 0.0
+        self._peak = self._unseen = self._outflow = self._escaped = 0.0
         self.error_estimate = 0.0  # the largest at a saved time after the start
 
     def add(self, moment: Moment) -> None:
@@ -38,6 +40,15 @@ class Recorder:
         rough = time == 0 and self._start.rough
         error = np.nan if rough else self._error(moment)
         measured = self._diagnostics.measure(track, snapshot, time, error)
+        # While the mesh holds p_q, what leaves it would soon have come back.
+        if not measured.holds_gibbs:
+            self._escaped += pair.rich.outflow - self._outflow
+        self._outflow = pair.rich.outflow
+        error += abs(self._escaped)
+        if self._escaped > 0.01 and not isinstance(measured.gibbs, Gibbs):
+            raise ToleranceError("mass is escaping to infinity")
+        if error > 1 and self._resolution.shortfall:
+            raise ToleranceError(self._resolution.shortfall)
         values = measured.values | {
             "time": time,
             "step": moment.length,
@@ -82,5 +93,6 @@ class Recorder:
         pair = moment.pair
         evolved = pair.discrepancy()
         self._peak = max(self._peak, evolved)
+        self._unseen += moment.unseen
         seen = evolved + pair.representation_error(self._resolution.answers_on_scout)
-        return SAFETY * seen + PEAK_SHARE * self._peak + abs(pair.rich.outflow) + ROUND_OFF
+        return SAFETY * seen + np.clip(30 * self._peak, PEAK_SHARE, 1) * self._peak + self._unseen + ROUND_OFF

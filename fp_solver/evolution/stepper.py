@@ -1,5 +1,6 @@
 """One implicit step, by a fixed-point iteration that recomputes g_q at every stage."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ from fp_solver.model.arrays import Array
 
 MOST_ITERATIONS = 60
 DEPTH = 10
+LONG_STEP = 300  # relaxations
 INNER_STAGES = 0.2  # their errors reach the step's end only through the next update
 ROUND_OFF = 2e-15
 ROUND_OFF_FLOORS = (2e-13, 3e-11)
@@ -29,6 +31,8 @@ class Step:
     iterations: int
     residual: float  # the L1 size of the last update
     converged: bool
+    unseen: float = 0.0  # the error that round-off kept the iteration from ruling out
+    escaped: float = 0.0  # mass that left through truncated sides, and is already put back
 
     @property
     def end(self) -> Array:
@@ -59,23 +63,38 @@ class Stepper:
         """In L1."""
         return abs(self.space.values(states)) @ self._weights[states.dtype]
 
-    def inverse(self, density: Array, slopes: list[Array], length: float) -> Inverse:
+    def inverse(self, density: Array, slopes: list[Array], length: float, exact: bool = False) -> Inverse:
         frozen = Frozen(self.temperature, slopes, density, length, self._leeway)
-        self._inverse = self.space.inverse(frozen, self._inverse, self.exact)
+        self._inverse = self.space.inverse(frozen, self._inverse, exact or self.exact)
         return self._inverse
 
-    def step(self, origin: Array, length: float, tolerance: float, guess: Array | None) -> Step:
-        """Iterates until the update is below `tolerance`, and well below the first update."""
+    def step(
+        self,
+        origin: Array,
+        length: float,
+        tolerance: float,
+        guess: Array | None,
+        slowness: float = 0.0,
+    ) -> Step:
+        """Iterates until the update is below `tolerance`, and well below the first update.
+
+        An approximate inverse relaxes every mode about as fast as the density diffuses across
+        itself. One that is really `slowness` times slower has an update that much too small.
+        """
         space, tableau = self.space, self.tableau
         anchor = partial(
             Defect, self.variation, self.temperature, tableau.differentiation / length, origin
         )
-        shape = (tableau.stages, space.size)
-        increments = np.zeros(shape) if guess is None else space.reconcile(guess)
+        long = slowness > LONG_STEP
+        increments = np.zeros((tableau.stages, space.size)) if guess is None else guess
+        increments = space.reconcile(self._massless(increments, origin) if long else increments)
         defect, change = anchor(None if guess is None else increments), None
-        solve = self.inverse(*defect.midway, length).stage_solver(
-            tableau.shifts / length, tableau.forward, tableau.back
-        )
+        inverse = self.inverse(*defect.midway, length, long and slowness * 1e-15 > tolerance)
+        solve = inverse.stage_solver(tableau.shifts / length, tableau.forward, tableau.back)
+        if long:
+            solve = partial(self._solve_keeping_mass, solve, origin)
+        doubt = 1 if inverse.exact else 1 + slowness / 3
+        tolerance /= doubt
         mixer = Anderson(DEPTH, increments.size, self._scales)
         sizes: list[float] = []
         while True:
@@ -97,11 +116,24 @@ class Stepper:
             if converged or stalled or (sizes[-1] < 4 * noise and noise > tolerance / 4):
                 increments += np.multiply(change, defect.unit, dtype=float)
                 if converged:
-                    return Step(origin, increments, len(sizes), sizes[-1], converged=True)
+                    unseen = max(sizes[-1] - 2 * tolerance, 0) * (doubt - 1)
+                    escaped = length * defect.escape_rate if long else 0.0
+                    return Step(origin, increments, len(sizes), sizes[-1], True, unseen, escaped)
                 unit, defect = defect.unit, anchor(increments)
                 mixer.rebase(change, unit / defect.unit)
                 change = None
         return Step(origin, increments, len(sizes), sizes[-1], converged=False)
+
+    def _massless(self, states: Array, origin: Array) -> Array:
+        masses = self.space.values(states) @ self.space.weights
+        return (states - np.outer(masses, origin)).astype(states.dtype)
+
+    def _solve_keeping_mass(
+        self, solve: Callable[[Array], Array], origin: Array, defect: Array
+    ) -> Array:
+        """Nothing damps the total mass, so over a long step round-off would pile up in it."""
+        sources = np.outer(defect @ self.space.row_weights, self.space.mass(origin))
+        return self._massless(solve((defect - sources).astype(defect.dtype)), origin)
 
 
 def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
@@ -112,7 +144,9 @@ def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
         return True
     # What a slow iteration leaves behind is rough, and would pass for detail that needs more cells.
     pace = min((sizes[-1] / sizes[-4]) ** (1 / 3), 1) if len(sizes) > 5 else 0
-    return size <= min(tolerance / max(1, 2 * pace) ** 3, sizes[0] / 4) or (settled and size < tolerance / 4)
+    return size <= min(tolerance / max(1, 2 * pace) ** 3, sizes[0] / 4) or (
+        settled and size < tolerance / 4
+    )
 
 
 def _is_stuck(sizes: list[float]) -> bool:

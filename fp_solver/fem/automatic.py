@@ -11,7 +11,15 @@ from fp_solver.fem.fitting import ROUND_OFF, lacks_pins, pinned, plain_space
 from fp_solver.fem.indicators import Survey
 from fp_solver.fem.limits import ARRAYS_PER_NODE, affordable_numbers
 from fp_solver.fem.pins import Pins
-from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Goal, plan_axis, snapped, subdivided
+from fp_solver.fem.refinement import (
+    HIGHEST_DEGREE,
+    LOWEST_DEGREE,
+    Goal,
+    plan_axis,
+    snapped,
+    subdivided,
+)
+from fp_solver.fem.resolution import Demands
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
@@ -21,7 +29,8 @@ from fp_solver.model.case import Case
 CELL_SHARE = 1.2  # of the accuracy, for the scout's indicator. The richer space does better.
 # How far below that a new space aims, so that it lasts for some steps.
 HEADROOM = {1: 5.0, 2: 3.0, 3: 1.5}
-SLACK = 5.0  # how far above it a step may go between saved times, as fine detail soon decays
+SLACK = 4.0  # how far above it a step may go between saved times, as fine detail soon decays
+STRICTNESS = 1.6
 WORTHWHILE = 0.7  # a space that still serves is replaced if one this much smaller would too
 LONGEST_AXIS = {1: 20_000, 2: 1400, 3: 200}
 FACTORABLE_DEGREE = 12  # sparse factors grow with the square of the degree
@@ -74,14 +83,17 @@ class AutomaticResolution:
         return Snapshot(space, state)
 
     def review(
-        self, space: BoxSpace, states: Array, keep: Array | None, strict: bool
+        self, space: BoxSpace, states: Array, demands: Demands, strict: bool
     ) -> tuple[bool, BoxSpace]:
         surveys = indicators.survey(space, states)
+        contained, spans = self._truncation.review(surveys, demands.bounds)
+        if demands.field is not None:
+            states = np.vstack([states, demands.field])
+            surveys = indicators.survey(space, states)
         self._strict = strict
         excess = sum(survey.cell_errors.sum() for survey in surveys) / self._allowance(surveys)
         if excess > 1 and not self._pins.smooth:
             self._search_for_kinks(space, surveys)
-        contained, spans = self._truncation.review(surveys, keep)
         sound = contained and not lacks_pins(space, self._pins.within(space.bounds))
         held = sound and excess <= (1 if strict else SLACK)
         if held and excess <= 1 and not self._may_shrink(surveys, spans):
@@ -103,19 +115,24 @@ class AutomaticResolution:
         return held or planned is space, planned
 
     def _allowance(self, surveys: list[Survey]) -> float:
-        """Less for a saved state with a kink, where the richer space gains little."""
+        """Less for a saved state, and above all for one with a kink, where the richer space gains little."""
         if not self._strict:
             return self._allowed
         errors = np.concatenate([survey.cell_errors for survey in surveys])
         decay = errors @ np.concatenate([survey.decay for survey in surveys]) / errors.sum()
-        return self._allowed / max(1.0, 4 * float(decay) ** 2)
+        return self._allowed / max(STRICTNESS, 4 * float(decay) ** 2)
 
     def _may_shrink(self, surveys: list[Survey], spans: Array) -> bool:
         """A cheap guess at whether planning would pay."""
         shares = []
         for survey, span in zip(surveys, spans, strict=True):
             axis = survey.axis
-            target = self._allowance(surveys) / HEADROOM[len(surveys)] / len(surveys) / max(len(axis.widths), 3)
+            target = (
+                self._allowance(surveys)
+                / HEADROOM[len(surveys)]
+                / len(surveys)
+                / max(len(axis.widths), 3)
+            )
             inside = (axis.nodes >= span[0]) & (axis.nodes <= span[1])
             shares.append(np.mean(inside & (survey.spectrum > target)) + 1 / axis.degrees.mean())
         return prod(shares) < WORTHWHILE
@@ -132,7 +149,12 @@ class AutomaticResolution:
         pins = self._pins.within(spans)
         axes: list[Axis] = []
         for k, survey in enumerate(surveys):
-            goal = Goal(self._allowance(surveys) / HEADROOM[len(surveys)] / space.dimension, pins[k], self._degrees, coarsen)
+            goal = Goal(
+                self._allowance(surveys) / HEADROOM[len(surveys)] / space.dimension,
+                pins[k],
+                self._degrees,
+                coarsen,
+            )
             axes.append(plan_axis(space, k, states, survey, goal, spans[k]))
         return space.with_axes(axes)
 

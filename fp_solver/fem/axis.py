@@ -103,14 +103,20 @@ class Axis:
     @cached_property
     def divergence(self) -> Matrix:
         """The weak divergence on each cell alone, divided by the mass matrix."""
-        return self._blocks(lambda cell: -cell.derivative.T * cell.weights / cell.weights[:, None], -1)
+        return self._blocks(
+            lambda cell: -cell.derivative.T * cell.weights / cell.weights[:, None], -1
+        )
 
     @cached_property
     def seams(self) -> tuple[Array, Array, Array]:
         """The two stored nodes of each shared unknown, and the second one's share of its mass."""
         seconds = self.starts[(not self.periodic) : -1]
         firsts = (seconds - 1) % self.size
-        return firsts, seconds, self.weights[seconds] / (self.weights[firsts] + self.weights[seconds])
+        return (
+            firsts,
+            seconds,
+            self.weights[seconds] / (self.weights[firsts] + self.weights[seconds]),
+        )
 
     def continuous(self, operator: Matrix) -> Matrix:
         """`operator`, followed by the average that joins the cells."""

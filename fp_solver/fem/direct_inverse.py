@@ -33,6 +33,8 @@ def line_operator(axis: Axis, temperature: float, slopes: Array) -> Array:
 class BandedInverse:
     """Exact in one dimension, and cheap enough to build for every step."""
 
+    exact = True
+
     def __init__(self, grid: Grid, temperature: float, slopes: Array) -> None:
         axis = grid.axes[0]
         count = len(axis.dof_weights)
@@ -67,6 +69,8 @@ class BandedInverse:
 
 class SparseInverse:
     """Exact in two dimensions, for long steps in a drift that is far from separable."""
+
+    exact = True
 
     def __init__(self, grid: Grid, temperature: float, slopes: list[Array]) -> None:
         self._grid = grid

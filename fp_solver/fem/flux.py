@@ -39,6 +39,13 @@ class Transport:
         """M ∂q/∂t."""
         return self._space.join(self.unjoined(density))
 
+    def escape_rate(self, density: Array) -> float:
+        """Of the mass through truncated sides: the mean over a batch."""
+        if self._outflow is None:
+            return 0.0
+        nodes, rates = self._outflow
+        return float(np.mean(rates * density.take(nodes, axis=-1) @ self._space.weights[nodes]))
+
     def unjoined(self, density: Array, extra_fluxes: Sequence[Array] = ()) -> Array:
         space, kind = self._space, density.dtype
         if kind not in self._slopes:

@@ -91,7 +91,9 @@ class Lookout:
         marks = zip(mode[:, None], *(term.function.landmarks for term in potentials), strict=True)
         return [np.unique(np.concatenate(along_axis)) for along_axis in marks]
 
-    def _descend(self, points: Array, bounds: Array, stop_inside: bool = True) -> tuple[Array, Array]:
+    def _descend(
+        self, points: Array, bounds: Array, stop_inside: bool = True
+    ) -> tuple[Array, Array]:
         """A compass search from each point, until its neighbours are within 1 of it."""
         moves = np.concatenate([np.zeros((1, len(bounds))), _directions(len(bounds))])
         halves = np.ptp(bounds, axis=1) / 2

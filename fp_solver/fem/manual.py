@@ -1,5 +1,6 @@
 """The mesh that a case's [mesh] section gives. Only an open side's truncation is still chosen."""
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -11,6 +12,7 @@ from fp_solver.fem.fitting import pinned
 from fp_solver.fem.limits import ARRAYS_PER_NODE, require_memory
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.refinement import snapped
+from fp_solver.fem.resolution import Demands
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
@@ -32,9 +34,9 @@ def graded_edges(span: Array, cells: int, grading: float, centre: float) -> Arra
     return edges
 
 
-def require_room(case: Case, degree: int) -> Array:
+def require_room(case: Case, counts: int | Sequence[int], degree: int) -> Array:
     """The cells along each axis, once it is clear that they fit in memory."""
-    cells = np.broadcast_to(case.mesh.cells or 1, case.dimension)
+    cells = np.broadcast_to(counts, case.dimension)
     lengths = [int(count) * (degree + 2) for count in cells]
     eigenvectors = 20 * max(lengths) ** 2 if case.dimension > 1 else 0
     require_memory(
@@ -46,10 +48,10 @@ def require_room(case: Case, degree: int) -> Array:
 
 
 class ManualResolution:
-    def __init__(self, case: Case, start: Start, accuracy: float, degree: int) -> None:
+    def __init__(self, case: Case, start: Start, accuracy: float, degree: int, cells: int | Sequence[int]) -> None:
         self._case, self._start = case, start
-        self.shortfall = TOO_COARSE if case.mesh.degree is not None else None
-        self._cells = require_room(case, degree)
+        self.shortfall = TOO_COARSE if case.mesh.degree and case.mesh.cells else None
+        self._cells = require_room(case, cells, degree)
         self._pins = Pins(case, accuracy, *start.representatives)
         self._truncation = Truncation(case.dimension, accuracy)
         spiky = any(x.size for x in self._pins.within(self._spans(self._first_bounds(0))))
@@ -75,12 +77,12 @@ class ManualResolution:
         return Snapshot(space, state)
 
     def review(
-        self, space: BoxSpace, states: Array, keep: Array | None, strict: bool
+        self, space: BoxSpace, states: Array, demands: Demands, strict: bool
     ) -> tuple[bool, BoxSpace]:
         if np.isfinite(self._case.box.bounds).all():
             return True, space
         surveys = indicators.survey(space, states)
-        contained, spans = self._truncation.review(surveys, keep)
+        contained, spans = self._truncation.review(surveys, demands.bounds)
         # Where the cells are too coarse, their noise at the ends is no reason to widen them.
         noise = max(survey.cell_errors.sum() for survey in surveys)
         contained |= max(survey.end_errors.max() for survey in surveys) < noise / 30

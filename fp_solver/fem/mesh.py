@@ -83,11 +83,16 @@ class MeshSpace:
         """None, since every boundary of a mesh is a wall."""
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
+        slopes = np.column_stack(frozen.slopes)
+        if isinstance(earlier, PetscInverse):
+            moved = abs(slopes - earlier.slopes).max()
+            if moved**2 * frozen.step < 0.05 * frozen.temperature:
+                return earlier
         form, temperature, drift = self._transport
         temperature.value = frozen.temperature
         at_points = drift.x.array.reshape(-1, self.dimension)
-        at_points[drift.function_space.dofmap.list.ravel()] = np.column_stack(frozen.slopes)
-        return PetscInverse(self._mass, to_scipy(petsc.assemble_matrix(form)))
+        at_points[drift.function_space.dofmap.list.ravel()] = slopes
+        return PetscInverse(self._mass, to_scipy(petsc.assemble_matrix(form)), slopes)
 
     def enriched(self) -> "MeshSpace":
         return MeshSpace(self.mesh, self.degree + 1)

@@ -13,6 +13,7 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.limits import require_memory
 from fp_solver.fem.manual import TOO_COARSE, graded_edges
 from fp_solver.fem.mesh import MeshSpace
+from fp_solver.fem.resolution import Demands
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
@@ -45,7 +46,7 @@ class MeshResolution:
         return space.project(twin.evaluate(self._start.project(twin), inside))
 
     def review(
-        self, space: MeshSpace, states: Array, keep: Array | None, strict: bool
+        self, space: MeshSpace, states: Array, demands: Demands, strict: bool
     ) -> tuple[bool, MeshSpace]:
         return True, space
 

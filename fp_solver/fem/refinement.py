@@ -71,7 +71,9 @@ def plan_axis(
 
 def subdivided(axis: Axis, highest: int) -> Axis:
     """About as accurate, with no degree above `highest`."""
-    pieces = np.where(axis.degrees > highest, np.ceil((axis.degrees / highest) ** 1.3), 1).astype(int)
+    pieces = np.where(axis.degrees > highest, np.ceil((axis.degrees / highest) ** 1.3), 1).astype(
+        int
+    )
     if pieces.max() == 1:
         return axis
     marks = np.append(0, np.cumsum(pieces))
@@ -122,8 +124,12 @@ def _merge(
         cheap = first + second <= highest + 2 or lowest == highest
         if cheap and not pinned and middle in axis.edges:
             trial = Axis([left, right], min(highest, first + second))
-            operator = trial.to_legendre @ trial.projection(axis)
-            modes = abs(along(operator, grid.tensor(fields), direction - grid.dimension))
+            first_cell, last_cell = np.searchsorted(axis.edges[1:-1], [left, right], "right")
+            part = Axis(axis.edges[first_cell : last_cell + 2], axis.degrees[first_cell : last_cell + 1])
+            nodes = np.arange(axis.starts[first_cell], axis.starts[last_cell + 1])
+            local = grid.tensor(fields).take(nodes, axis=direction + 1)
+            operator = trial.to_legendre @ trial.projection(part)
+            modes = abs(along(operator, local, direction - grid.dimension))
             others = [trial if k == direction else a for k, a in enumerate(grid.axes)]
             spectrum = Grid(others).marginal(direction, modes.reshape(len(fields), -1)).max(axis=0)
             _, error = indicators.extrapolate(spectrum, trial.starts)
@@ -135,17 +141,20 @@ def _merge(
     return merged
 
 
-def plan_span(survey: Survey, end_error: float, keep: Array) -> Array:
-    """Ends with about `end_error` of mass beyond each, and the coordinates `keep` between them."""
+def plan_span(survey: Survey, end_error: float, keep: Array, noise: float = 0.0) -> Array:
+    """Ends with about `end_error` of mass beyond each, and the coordinates `keep` between them.
+
+    `noise` is the mass of the field's own error.
+    """
     axis, tails = survey.axis, survey.tails
     span = axis.span.copy()
-    # Below the cells' own error a tail can't be read, and is continued from where it can.
-    readable = max(end_error / 3, NOISE_SHARE * survey.cell_errors.sum())
+    # Below the noise a tail can't be read, and is continued from where it can.
+    readable = max(end_error / 3, NOISE_SHARE * noise)
     occupied = np.flatnonzero(tails > readable)
     beyond = (1 + np.log(3 * readable / end_error) / np.log(3 + tails.max() / readable)) ** 0.7
     for end, outward in ((0, -1), (-1, 1)):
         distance = abs(span[end] - survey.centre)
-        if survey.end_errors[end] > max(10 * end_error, 0.02 * survey.cell_errors.sum()):
+        if survey.end_errors[end] > max(10 * end_error, 0.02 * noise):
             # This supposes a Gaussian tail. For a heavier one, the next plan goes further.
             depth = max(np.log(tails.max() / tails[end]), 1.0)
             growth = np.sqrt(1 + np.log(tails[end] / end_error) / depth) - 1

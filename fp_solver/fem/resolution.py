@@ -1,10 +1,19 @@
 """The policies that choose a run's spaces."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Demands:
+    """What a space must hold besides the density."""
+
+    bounds: Array | None = None
+    field: Array | None = None  # on the space under review
 
 
 class Resolution(Protocol):
@@ -40,10 +49,10 @@ class Resolution(Protocol):
     def snapshot(self, space: Any, state: Array) -> Snapshot: ...
 
     def review(
-        self, space: Any, states: Array, keep: Array | None, strict: bool
+        self, space: Any, states: Array, demands: Demands, strict: bool
     ) -> tuple[bool, Space]:
         """Whether `space` held the states that a step passed through, and the space to go on with.
 
-        That space covers the bounds `keep`. `strict` is for a state that will be saved.
+        `strict` is for a state that will be saved.
         """
         ...

@@ -36,6 +36,8 @@ class Modes:
 
 
 class SeparableInverse:
+    exact = False
+
     def __init__(self, grid: Grid, frozen: Frozen, drifts: list[Array] | None) -> None:
         """Without `drifts` it holds the diffusion alone, which is far quicker to diagonalise."""
         self._grid, self.drifts = grid, drifts

@@ -22,7 +22,7 @@ def find_sharp_points(
     sharp = []
     for k, (low, high) in enumerate(bounds):
         marked = _marked_features(function, bounds, inside, k, threshold)
-        scanned = np.empty(0) if smooth else _aligned_features(function, bounds, k, threshold)
+        scanned = np.empty(0) if smooth and len(bounds) > 1 else _aligned_features(function, bounds, k, threshold)
         # A landmark is exact, so it stands for whatever the scan found beside it.
         apart = abs(np.subtract.outer(scanned, marked)) > 1e-7 * (high - low)
         found = np.concatenate([marked, scanned[apart.all(axis=1)]])
@@ -81,8 +81,15 @@ def _scan(profile: Callable[[Array], Array], low: float, high: float, threshold:
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(roughness, 4), 9)
     peaks = np.flatnonzero((windows.argmax(axis=1) == 4) & (roughness > threshold))
     peaks = peaks[np.argsort(-roughness[peaks])][: MOST_PER_AXIS[1]]
+    if not peaks.size:
+        return np.empty(0)
     centres, strengths = x[peaks + ORDER // 2], roughness[peaks]
     spacing, rounds = x[1] - x[0], np.zeros(len(peaks), dtype=int)
+    # A smooth spike is so narrow that four times the spacing makes it look little rougher.
+    wide = (centres[:, None] + 4 * spacing * np.arange(-8, 9)).clip(low, high)
+    inside = (wide[:, 0] > low) & (wide[:, -1] < high)
+    isolated = strengths > 1000 * np.median(roughness)
+    spikes = inside & isolated & (_roughness(profile(wide)).max(axis=1, initial=0) < 1000 * strengths)
     active = np.arange(len(peaks))
     while active.size and spacing > np.spacing(max(abs(low), abs(high))) / 2:
         spacing /= 4
@@ -95,4 +102,4 @@ def _scan(profile: Callable[[Array], Array], low: float, high: float, threshold:
         active = active[persists]
         centres[active] = best[persists]
         rounds[active] += 1
-    return centres[rounds >= 2]
+    return centres[(rounds >= 2) | spikes]

@@ -19,7 +19,9 @@ class Frozen:
 
 
 class Inverse(Protocol):
-    """Of an approximation to J."""
+    """Of J, or of an approximation to it."""
+
+    exact: bool
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
         """r ↦ Re(back · (shifts M − J)⁻¹ · forward · r), with a row of r a stage.

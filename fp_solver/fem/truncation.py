@@ -29,7 +29,7 @@ class Truncation:
         for k, survey in enumerate(surveys):
             old = survey.axis.span
             kept = np.empty(0) if keep is None else keep[k].clip(*survey.axis.limits)
-            span = plan_span(survey, self._allowed / HEADROOM, kept)
+            span = plan_span(survey, self._allowed / HEADROOM, kept, survey.cell_errors.sum())
             overflows = survey.end_errors > self._allowed
             advancing = self._since_advance[k] < MEMORY
             # An end that keeps advancing goes further each time, and is not drawn back in.

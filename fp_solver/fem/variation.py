@@ -113,11 +113,15 @@ class Variation:
     def slopes(self, density: Array) -> list[Array]:
         return self.linearise(density)[0]
 
-    def linearise(self, density: Array) -> tuple[list[Array], Callable[[Array, float], list[Array]]]:
+    def linearise(
+        self, density: Array
+    ) -> tuple[list[Array], Callable[[Array, float], list[Array]]]:
         """∇g_q, and a function that gives its exact change, which is none if g is fixed."""
         if self._fixed_slopes is not None:
             return self._fixed_slopes, lambda change, unit: []
-        fields, responses = zip(*(part.expand(density) for part in self.parts.values()), strict=True)
+        fields, responses = zip(
+            *(part.expand(density) for part in self.parts.values()), strict=True
+        )
 
         def respond(change: Array, unit: float) -> list[Array]:
             return slopes_of(self.space, reduce(iadd, (each(change, unit) for each in responses)))
