@@ -162,7 +162,7 @@ def heat(temperature, span, start, periodic):
 
 def kuramoto(temperature, coupling, first_mode):
     """W = −K cos φ, from 1 + 2 Re(first_mode e^{−iφ}), through the Fourier coefficients' ODEs."""
-    k = np.arange(1, 81)
+    k = np.arange(1, 41)
 
     def rates(_, z):
         padded = np.concatenate([[1], z, [0]])

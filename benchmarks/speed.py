@@ -91,7 +91,8 @@ def fourier_error(name, states, reach):
 
 def table(repeats):
     print(
-        "| case | tolerance | Fourier, s | automatic, s | ratio | L1 error | by hand, s | ratio | L1 error |"
+        "| case | tolerance | Fourier, s | automatic, s | ratio | L1 error "
+        "| by hand, s | ratio | L1 error |"
     )
     print("| --- " * 9 + "|")
     ratios = []

@@ -50,7 +50,7 @@ class Barriers:
         if not self._present:
             return Demands()
         # A mesh that follows this wave also follows exp(−height) to a relative accuracy.
-        window = np.exp(-np.minimum(abs(heights / highest / 1.2), 2) ** 8)
+        window = np.exp(-(np.minimum(abs(heights / highest / 1.2), 2) ** 8))
         wave = window * np.cos(1.2 * heights) / (window @ space.weights)
         wells = self._wells
         bounds = np.column_stack([wells.min(axis=0), wells.max(axis=0)]) if len(wells) else None

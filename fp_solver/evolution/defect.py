@@ -37,7 +37,7 @@ class Defect:
         self.unit = float(abs(defect[-1]).max() / differentiation[-1, -1]) + 1e-200
         self.at_anchor = np.multiply(defect, 1 / self.unit, out=np.empty(defect.shape, kind))
         self._density = density.astype(kind, copy=False) if variation.parts else density
-        self._differentiation = differentiation.astype(kind)
+        self._differentiation: Array = differentiation.astype(kind)
 
     @property
     def escape_rate(self) -> float:

@@ -90,7 +90,10 @@ class Diagnostics:
             )
         features, held = variation.features, 0.0
         if isinstance(gibbs, Gibbs):
-            held = space.weights @ np.exp((-g / case.temperature - gibbs.log_normaliser).clip(-300, 300))
+            held = float(
+                space.weights
+                @ np.exp((-g / case.temperature - gibbs.log_normaliser).clip(-300, 300))
+            )
         return Measurement(
             {name: float(x) if np.isfinite(x) else np.nan for name, x in values.items()},
             features.predictions(density) if features else None,

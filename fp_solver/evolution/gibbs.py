@@ -163,7 +163,7 @@ def _spaced(coordinates: Array, gap: float) -> Array:
 
 
 def _deepen_hidden_wells(space: BoxSpace, heights: Array) -> Array:
-    """Lowers each minimum that the nodes straddle as far as it might go, so that it gets refined."""
+    """Lowers each minimum that the nodes straddle as far as it might go, to get it refined."""
     lines = [np.unique(axis.nodes, return_index=True)[1] for axis in space.axes]
     tensor = space.tensor(heights)[np.ix_(*lines)]
     centre = (slice(1, -1),) * space.dimension

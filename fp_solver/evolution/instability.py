@@ -6,6 +6,7 @@ state of a non-convex energy would stay there, and no error indicator would noti
 
 import numpy as np
 
+from fp_solver.evolution.pair import Track
 from fp_solver.evolution.stepper import Stepper
 from fp_solver.fem.flux import divergence
 from fp_solver.model.arrays import Array
@@ -18,17 +19,21 @@ SKIPS = 3  # steps that may go by unchecked while the margin is wide
 class GrowthGuard:
     def __init__(self) -> None:
         self._safe_length, self._skips = 0.0, 0
+        self.amplifies = False  # whether some mode grows markedly within a step
 
-    def limit(self, stepper: Stepper, state: Array, length: float) -> float:
+    def limit(self, track: Track, length: float) -> float:
         """`length`, or less if a mode would grow by too much in that time."""
         if length <= self._safe_length and self._skips:
             self._skips -= 1
             return length
         for _ in range(20):
-            gain = _loop_gain(stepper, state, length)
+            gain = _loop_gain(track.stepper, track.state, length)
             if gain < 1:
                 break
             length *= max(0.7 / gain, 0.1)
+        # This takes the mode to diffuse at the rate that the density's peaks do.
+        damping = length * track.stepper.temperature / track.width**2
+        self.amplifies = gain * (MOST_GROWTH + damping) - damping > 0.3
         # The gain grows no faster than the length does.
         self._safe_length, self._skips = length * 0.7 / max(gain, 0.01), SKIPS
         return length

@@ -13,8 +13,6 @@ from fp_solver.evolution.pacing import Pace
 from fp_solver.evolution.pair import Pair, Track, TrackMaker
 from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Step
-from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.lookout import Lookout
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.space import Space
 from fp_solver.fem.start import Start
@@ -81,7 +79,7 @@ class March:
             if self._guard and not self._opening:
                 scout, pace = self._scout, self._pace
                 length = min(pace.length, self._stops[0] - self._time)
-                if (limit := self._guard.limit(scout.stepper, scout.state, length)) < length:
+                if (limit := self._guard.limit(scout, length)) < length:
                     pace.length = limit
             yield from self._advance()
             if not self._stops:
@@ -191,8 +189,15 @@ class March:
         """One step, or for the opening the last of several, which together smooth a rough start."""
         stepper = track.stepper
         stepper.exact = self._pace.exact
+        stepper.thorough = bool(self._guard and self._guard.amplifies and track is not self._scout)
         if not self._opening:
-            return stepper.step(origin, length, share * self._accuracy, guess, self._barriers.slowness(self._scout, length))
+            return stepper.step(
+                origin,
+                length,
+                share * self._accuracy,
+                guess,
+                self._barriers.slowness(self._scout, length),
+            )
         count = self._substeps
         for _ in range(count):
             step = stepper.step(origin, length / count, share * self._accuracy / count, None)

@@ -62,7 +62,7 @@ class TrackMaker:
     def make(self, space: Space, earlier: Track | None, *, scout: bool) -> Track:
         """On `space`, with the state of `earlier`, or else the start."""
         if earlier is None:
-            state = self.resolution.project(space)
+            state = self.resolution.project(space, crude=scout)
         else:
             state = space.transfer(earlier.space)(earlier.state)
         rough = scout and not self.resolution.answers_on_scout

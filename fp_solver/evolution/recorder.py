@@ -95,4 +95,9 @@ class Recorder:
         self._peak = max(self._peak, evolved)
         self._unseen += moment.unseen
         seen = evolved + pair.representation_error(self._resolution.answers_on_scout)
-        return SAFETY * seen + np.clip(30 * self._peak, PEAK_SHARE, 1) * self._peak + self._unseen + ROUND_OFF
+        return (
+            SAFETY * seen
+            + np.clip(30 * self._peak, PEAK_SHARE, 1) * self._peak
+            + self._unseen
+            + ROUND_OFF
+        )

@@ -48,6 +48,9 @@ class Stepper:
         self.variation, self.space, self.tableau = variation, variation.space, tableau
         self.temperature, self._leeway = temperature, leeway
         self.exact = False
+        # A growing mode converges last. Left unfinished, its error would be the scout's own, and
+        # so would not show in their difference.
+        self.thorough = False
         self._inverse: Inverse | None = None
         volumes, kind = self.space.node_volumes, self.space.precision
         self._scales = np.sqrt(volumes / volumes.max()).astype(kind)
@@ -63,7 +66,9 @@ class Stepper:
         """In L1."""
         return abs(self.space.values(states)) @ self._weights[states.dtype]
 
-    def inverse(self, density: Array, slopes: list[Array], length: float, exact: bool = False) -> Inverse:
+    def inverse(
+        self, density: Array, slopes: list[Array], length: float, exact: bool = False
+    ) -> Inverse:
         frozen = Frozen(self.temperature, slopes, density, length, self._leeway)
         self._inverse = self.space.inverse(frozen, self._inverse, exact or self.exact)
         return self._inverse
@@ -105,7 +110,7 @@ class Stepper:
             if not sizes[-1] < 1e3:
                 break
             before, change = change, space.reconcile(mixer.next(change, update))
-            converged = _has_converged(sizes, noise, tolerance)
+            converged = _has_converged(sizes, noise, tolerance, 1000 if self.thorough else 4)
             # Where the inverse understates an error, the mixer's move shows its true size.
             if converged and sizes[-1] > ROUND_OFF:
                 move = defect.unit * float(self.norms(change[-1] - before[-1]))
@@ -136,7 +141,7 @@ class Stepper:
         return self._massless(solve((defect - sources).astype(defect.dtype)), origin)
 
 
-def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
+def _has_converged(sizes: list[float], noise: float, tolerance: float, reduction: float) -> bool:
     size = sizes[-1] + noise
     # Round-off sets a floor that the update settles on, and that varies with the problem.
     settled = len(sizes) > 4 and min(sizes[-3:]) > 0.7 * min(sizes[:-3])
@@ -144,7 +149,7 @@ def _has_converged(sizes: list[float], noise: float, tolerance: float) -> bool:
         return True
     # What a slow iteration leaves behind is rough, and would pass for detail that needs more cells.
     pace = min((sizes[-1] / sizes[-4]) ** (1 / 3), 1) if len(sizes) > 5 else 0
-    return size <= min(tolerance / max(1, 2 * pace) ** 3, sizes[0] / 4) or (
+    return size <= min(tolerance / max(1, 2 * pace) ** 3, sizes[0] / reduction) or (
         settled and size < tolerance / 4
     )
 

@@ -62,7 +62,9 @@ class AutomaticResolution:
             cells = np.clip(np.ptp(bounds, axis=1) / (7 * smoothing), 2, 8).astype(int)
             space = plain_space(self._case.box, bounds, cells, degree)
             # A periodic axis goes all the way round, so the start needs cells of its own there.
-            inner = [np.linspace(*span, n + 1) for span, n in zip(bounds, cells, strict=True)]
+            inner = [
+                np.linspace(span[0], span[1], n + 1) for span, n in zip(bounds, cells, strict=True)
+            ]
             pairs = zip(self._case.box.periodic, inner, strict=True)
             space = pinned(space, [x if periodic else x[:0] for periodic, x in pairs])
         return pinned(space, self._pins.within(space.bounds))
@@ -70,8 +72,8 @@ class AutomaticResolution:
     def richer(self, space: BoxSpace) -> BoxSpace:
         return space.enriched()
 
-    def project(self, space: BoxSpace) -> Array:
-        return self._start.project(space)
+    def project(self, space: BoxSpace, crude: bool) -> Array:
+        return self._start.project(space, crude)
 
     def factorable(self, space: BoxSpace, state: Array) -> BoxSpace:
         if space.dimension != 2 or self.answers_on_scout:
@@ -115,7 +117,7 @@ class AutomaticResolution:
         return held or planned is space, planned
 
     def _allowance(self, surveys: list[Survey]) -> float:
-        """Less for a saved state, and above all for one with a kink, where the richer space gains little."""
+        """Less for a saved state, most of all at a kink, where the richer space gains little."""
         if not self._strict:
             return self._allowed
         errors = np.concatenate([survey.cell_errors for survey in surveys])

@@ -164,7 +164,7 @@ class Axis:
         return values
 
     def projection(self, source: "Axis") -> Matrix:
-        """The L2 projection on each cell, which keeps the mass and moments that lie on this axis."""
+        """The L2 projection on each cell, which keeps the mass and moments on this axis."""
         count = int(self.degrees.max() + source.degrees.max()) // 2 + 1
         points, weights = composite_gauss(np.union1d(self.edges, source.edges), count)
         loads = self.interpolation(points.ravel()).T * weights.ravel()

@@ -128,7 +128,7 @@ def _tensor_train(grid: Grid, values: Array, cutoff: float) -> list[Array]:
     cores = []
     for axis in grid.axes[:-1]:
         left, sizes, right = svd(rest.reshape(len(rest) * axis.size, -1), full_matrices=False)
-        rank = max(1, np.count_nonzero(sizes > max(cutoff, 3e-15 * sizes[0])))
+        rank = max(1, int((sizes > max(cutoff, 3e-15 * sizes[0])).sum()))
         cores.append(left[:, :rank].reshape(-1, axis.size, rank))
         rest = sizes[:rank, None] * right[:rank]
     cores.append(rest[:, :, None])

@@ -64,7 +64,7 @@ class Cubature:
             masses = masses * widths[panels] * rule.weights[places]
             chosen = done[panels] & (masses != 0)
             kept.append((owners[panels[chosen]], points[chosen], masses[chosen]))
-            count += np.count_nonzero(chosen)
+            count += int(chosen.sum())
             if count + 2 * np.count_nonzero(~done) * (self._degree + 1) > MOST_POINTS:
                 raise InputError(
                     f"{self._density.label} is too rough to integrate to this tolerance in the "

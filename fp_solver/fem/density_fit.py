@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -51,12 +52,14 @@ def fit_density(density: Function, domain: Box, error: float) -> DensityFit:
     return replace(fitted, converged=False), pins
 
 
-def _fit_normalised(density: Function, first: BoxSpace, error: float, pins: Sequence[Array]) -> Fit:
-    def sample(space: Grid) -> Array:
-        values = density(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
-        return values / (values @ space.weights or 1.0)
+def sample_density(density: Function, space: Grid) -> Array:
+    """Normalised by the space's own quadrature."""
+    values = density(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
+    return values / (values @ space.weights or 1.0)
 
-    return fit(sample, first, error, error, pins)
+
+def _fit_normalised(density: Function, first: BoxSpace, error: float, pins: Sequence[Array]) -> Fit:
+    return fit(partial(sample_density, density), first, error, error, pins)
 
 
 def _quantile_space(domain: Box, scan: Scan, bounds: Array) -> BoxSpace:

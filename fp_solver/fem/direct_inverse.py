@@ -1,4 +1,4 @@
-"""Direct inverses of (shift − J) on a box, where J is the drift–diffusion operator for a fixed g."""
+"""Direct inverses of (shift − J) on a box, with J the drift–diffusion operator for a fixed g."""
 
 from collections.abc import Callable
 from weakref import WeakKeyDictionary

@@ -24,15 +24,16 @@ class Element:
 @cache
 def element(degree: int) -> Element:
     interval = basix.CellType.interval
-    points, weights = basix.make_quadrature(interval, 2 * degree - 1, basix.QuadratureType.gll)
+    rule = basix.make_quadrature(interval, 2 * degree - 1, basix.QuadratureType.gll)
+    points, weights = map(np.asarray, rule)
     order = np.argsort(points[:, 0])
     nodes, weights = points[order, 0], weights[order]
     nodes[[0, -1]] = 0, 1  # exactly, or round-off could put a node outside its cell
     lagrange = basix.create_element(
         basix.ElementFamily.P, interval, degree, basix.LagrangeVariant.gll_warped
     )
-    slopes = lagrange.tabulate(1, nodes[:, None])[1, :, :, 0]  # type: ignore[index,call-overload]
-    derivative = slopes[:, np.argsort(lagrange.points[:, 0])]  # type: ignore[index,call-overload]
+    slopes = np.asarray(lagrange.tabulate(1, nodes[:, None]))[1, :, :, 0]
+    derivative = slopes[:, np.argsort(np.asarray(lagrange.points)[:, 0])]
     # Constants must have no slope to the last bit, or mass would drift.
     derivative -= np.diag(derivative.sum(axis=1))
     modes = legendre.legvander(2 * nodes - 1, degree)
@@ -56,7 +57,7 @@ def gauss_rule(count: int) -> tuple[Array, Array]:
 
 
 def composite_gauss(edges: Array, count: int) -> tuple[Array, Array]:
-    """Points and weights between successive `edges` along the last axis, shaped (..., cell, count)."""
+    """Points and weights between the `edges` along the last axis, shaped (..., cell, count)."""
     points, weights = gauss_rule(count)
     widths = np.diff(edges)[..., None]
     return edges[..., :-1, None] + widths * points, widths * weights

@@ -33,7 +33,9 @@ def plain_space(domain: Box, bounds: Array, cells: Sequence[int] | Array, degree
         for span, limits, periodic in zip(bounds, domain.bounds, domain.periodic, strict=True)
     ]
     parts = zip(spans, cells, domain.periodic, domain.bounds, strict=True)
-    return BoxSpace([Axis(np.linspace(*span, n + 1), degree, *rest) for span, n, *rest in parts])
+    return BoxSpace(
+        [Axis(np.linspace(span[0], span[1], n + 1), degree, *rest) for span, n, *rest in parts]
+    )
 
 
 def pinned(space: BoxSpace, pins: Sequence[Array]) -> BoxSpace:

@@ -50,12 +50,13 @@ class Grid:
 
     def join(self, field: Array) -> Array:
         """Averages the two sides of each shared node in place, which keeps mass and moments."""
+        field = np.ascontiguousarray(field)
         for direction, axis in enumerate(self.axes):
-            tensor, later = self.tensor(field), (slice(None),) * (self.dimension - 1 - direction)
+            lines = field.reshape(-1, axis.size, prod(self.shape[direction + 1 :]))
             firsts, seconds, shares = axis.seams
-            mean = tensor[..., firsts, *later]
-            mean += shares.reshape(-1, *[1] * len(later)) * (tensor[..., seconds, *later] - mean)
-            tensor[..., firsts, *later] = tensor[..., seconds, *later] = mean
+            mean = lines[:, firsts]
+            mean += shares[:, None] * (lines[:, seconds] - mean)
+            lines[:, firsts] = lines[:, seconds] = mean
         return field
 
     def marginal(self, direction: int, field: Array) -> Array:
@@ -107,7 +108,8 @@ class Grid:
         return prod(int(axis.degrees.max()) + 1 for axis in self.axes)
 
     def _stencils(self, points: Array) -> tuple[Array, list[Array]]:
-        index, bases = np.zeros(len(points), dtype=int), []
+        index = np.zeros(len(points), dtype=int)
+        bases: list[Array] = []
         for axis, x in self._by_axis(points):
             columns, basis = axis.basis(x)
             spread = columns.reshape(len(points), *[1] * len(bases), -1)

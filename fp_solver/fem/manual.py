@@ -48,7 +48,9 @@ def require_room(case: Case, counts: int | Sequence[int], degree: int) -> Array:
 
 
 class ManualResolution:
-    def __init__(self, case: Case, start: Start, accuracy: float, degree: int, cells: int | Sequence[int]) -> None:
+    def __init__(
+        self, case: Case, start: Start, accuracy: float, degree: int, cells: int | Sequence[int]
+    ) -> None:
         self._case, self._start = case, start
         self.shortfall = TOO_COARSE if case.mesh.degree and case.mesh.cells else None
         self._cells = require_room(case, cells, degree)
@@ -67,8 +69,8 @@ class ManualResolution:
         pins = self._pins.within(space.bounds)
         return pinned(space.enriched(), pins) if self.answers_on_scout else space.enriched()
 
-    def project(self, space: BoxSpace) -> Array:
-        return self._start.project(space)
+    def project(self, space: BoxSpace, crude: bool) -> Array:
+        return self._start.project(space, crude)
 
     def factorable(self, space: BoxSpace, state: Array) -> BoxSpace:
         return space

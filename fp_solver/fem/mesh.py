@@ -39,7 +39,7 @@ class MeshSpace:
         )
         self._local, self._local_weights = local, weights
         self._dofs = self.functions.dofmap.list
-        table = element.tabulate(1, local)
+        table = np.asarray(element.tabulate(1, local))
         self._basis, self._local_slopes = table[0], table[1:]
         # Values at the quadrature points to the nearest polynomial's coefficients, cell by cell.
         root = np.sqrt(weights)
@@ -106,7 +106,7 @@ class MeshSpace:
         return lambda state: np.apply_along_axis(lambda row: self.project(read @ row), -1, state)
 
     def sampler(self, source: "MeshSpace") -> Callable[[Array], Array]:
-        read = source.reader(self.functions.element.basix_element.points)
+        read = source.reader(np.asarray(self.functions.element.basix_element.points))
         picked = read[np.unique(self._dofs.ravel(), return_index=True)[1]]
         return lambda state: (picked @ state.T).T
 

@@ -40,10 +40,10 @@ class MeshResolution:
     def richer(self, space: MeshSpace) -> MeshSpace:
         return space.enriched()
 
-    def project(self, space: MeshSpace) -> Array:
+    def project(self, space: MeshSpace, crude: bool) -> Array:
         twin = self._twin(space)
         inside = space.points.clip(*twin.bounds.T)
-        return space.project(twin.evaluate(self._start.project(twin), inside))
+        return space.project(twin.evaluate(self._start.project(twin, crude), inside))
 
     def review(
         self, space: MeshSpace, states: Array, demands: Demands, strict: bool

@@ -31,7 +31,7 @@ def factorise(operator: Any) -> Callable[[Array], Array]:
     factors.setFactorOrdering("qmd")
     factors.setOperators(assembled)
     factors.setUp()
-    solution, right = assembled.createVecs()
+    solution, right = assembled.createVecRight(), assembled.createVecLeft()
 
     def solve(vector: Array) -> Array:
         right.array[:] = vector

@@ -31,9 +31,20 @@ def choose_resolution(case: Case, start: Start, accuracy: float, attempt: int) -
 
         return meshed_box(case, start, options.degree or MESH_DEGREES[attempt])
     if options.cells is not None:
-        return ManualResolution(case, start, accuracy, options.degree or DEGREES[attempt], options.cells)
+        return ManualResolution(
+            case, start, accuracy, options.degree or DEGREES[attempt], options.cells
+        )
     if options.degree is not None and options.degree < LEAST_ADAPTIVE_DEGREE:
         # Such cells have too few modes to show their own error, so the passes refine them all.
-        cells = int(2 + 10 * (accuracy / options.degree**2) ** (-1 / (options.degree + 1)) / options.degree**2)
-        return ManualResolution(case, start, accuracy, options.degree, min(cells, MOST_CELLS[case.dimension] // options.degree))
+        cells = int(
+            2
+            + 10 * (accuracy / options.degree**2) ** (-1 / (options.degree + 1)) / options.degree**2
+        )
+        return ManualResolution(
+            case,
+            start,
+            accuracy,
+            options.degree,
+            min(cells, MOST_CELLS[case.dimension] // options.degree),
+        )
     return AutomaticResolution(case, start, accuracy)

@@ -125,7 +125,9 @@ def _merge(
         if cheap and not pinned and middle in axis.edges:
             trial = Axis([left, right], min(highest, first + second))
             first_cell, last_cell = np.searchsorted(axis.edges[1:-1], [left, right], "right")
-            part = Axis(axis.edges[first_cell : last_cell + 2], axis.degrees[first_cell : last_cell + 1])
+            part = Axis(
+                axis.edges[first_cell : last_cell + 2], axis.degrees[first_cell : last_cell + 1]
+            )
             nodes = np.arange(axis.starts[first_cell], axis.starts[last_cell + 1])
             local = grid.tensor(fields).take(nodes, axis=direction + 1)
             operator = trial.to_legendre @ trial.projection(part)

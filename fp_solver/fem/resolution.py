@@ -38,7 +38,7 @@ class Resolution(Protocol):
 
     def richer(self, space: Any) -> Space: ...
 
-    def project(self, space: Any) -> Array:
+    def project(self, space: Any, crude: bool) -> Array:
         """The start."""
         ...
 

@@ -96,10 +96,10 @@ class SeparableInverse:
             mixed = tensor.reshape(len(residual), -1).T @ mix
             amplitudes = mixed.view(np.complex64).reshape(gains.shape)
             for k, pairs in paired:
-                _turn(amplitudes, k, pairs, np.complex64(1j), 1)
+                _turn(amplitudes, k, pairs, 1j, 1)
             amplitudes *= gains
             for k, pairs in paired:
-                _turn(amplitudes, k, pairs, 1, np.complex64(-1j))
+                _turn(amplitudes, k, pairs, 1, -1j)
             tensor = (unmix @ mixed.T).reshape(-1, *shape)
             for k, modes in enumerate(self._modes):
                 tensor = along(modes.from_modes, tensor, k - dimension)
@@ -159,9 +159,9 @@ def _drift_modes(axis: Axis, frozen: Frozen, drift: Array, limit: float) -> Mode
         real, imaginary, _, vectors, _ = lapack.dgeev(operator + size * noise, compute_vl=False)
         # LAPACK puts a pair's real and imaginary parts side by side.
         order = np.argsort(np.sign(imaginary) % 3, kind="stable")
-        vectors, pairs = vectors[:, order], np.count_nonzero(imaginary > 0)
+        vectors, pairs = vectors[:, order], int((imaginary > 0).sum())
         inverse = np.linalg.inv(vectors)
-        excess = abs(inverse).max() / limit
+        excess = float(abs(inverse).max()) / limit
         if excess <= 1 or size >= MOST_NOISE:
             break
         size = min(3 * size * excess, MOST_NOISE)

@@ -22,7 +22,11 @@ def find_sharp_points(
     sharp = []
     for k, (low, high) in enumerate(bounds):
         marked = _marked_features(function, bounds, inside, k, threshold)
-        scanned = np.empty(0) if smooth and len(bounds) > 1 else _aligned_features(function, bounds, k, threshold)
+        scanned = (
+            np.empty(0)
+            if smooth and len(bounds) > 1
+            else _aligned_features(function, bounds, k, threshold)
+        )
         # A landmark is exact, so it stands for whatever the scan found beside it.
         apart = abs(np.subtract.outer(scanned, marked)) > 1e-7 * (high - low)
         found = np.concatenate([marked, scanned[apart.all(axis=1)]])
@@ -30,7 +34,9 @@ def find_sharp_points(
     return sharp
 
 
-def _line(function: Sampler, direction: int, through: Sequence[float]) -> Callable[[Array], Array]:
+def _line(
+    function: Sampler, direction: int, through: Sequence[float] | Array
+) -> Callable[[Array], Array]:
     def profile(x: Array) -> Array:
         coordinates = [np.full(1, coordinate) for coordinate in through]
         coordinates[direction] = x.ravel()
@@ -89,7 +95,9 @@ def _scan(profile: Callable[[Array], Array], low: float, high: float, threshold:
     wide = (centres[:, None] + 4 * spacing * np.arange(-8, 9)).clip(low, high)
     inside = (wide[:, 0] > low) & (wide[:, -1] < high)
     isolated = strengths > 1000 * np.median(roughness)
-    spikes = inside & isolated & (_roughness(profile(wide)).max(axis=1, initial=0) < 1000 * strengths)
+    spikes = (
+        inside & isolated & (_roughness(profile(wide)).max(axis=1, initial=0) < 1000 * strengths)
+    )
     active = np.arange(len(peaks))
     while active.size and spacing > np.spacing(max(abs(low), abs(high))) / 2:
         spacing /= 4

@@ -88,7 +88,7 @@ class Space(Protocol):
         ...
 
     def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
-        """The nodes where the drift −`slopes` leaves through a truncated side, and at what rates."""
+        """The nodes where the drift −`slopes` leaves through a truncated side, and its rates."""
         ...
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:

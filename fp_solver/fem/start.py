@@ -10,7 +10,7 @@ from fp_solver.errors import InputError
 from fp_solver.fem import indicators
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.cubature import Cubature
-from fp_solver.fem.density_fit import fit_density, fit_gaussian
+from fp_solver.fem.density_fit import fit_density, fit_gaussian, sample_density
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import Fit, pinned, plain_space
 from fp_solver.fem.snapshot import Snapshot
@@ -36,7 +36,8 @@ class Start(ABC):
         self.representatives = representatives(points, masses)
 
     @abstractmethod
-    def project(self, space: BoxSpace) -> Array: ...
+    def project(self, space: BoxSpace, crude: bool) -> Array:
+        """With `crude`, from a poorer form of the start, so that the estimate sees its error."""
 
     @abstractmethod
     def entropy(self) -> float:
@@ -51,13 +52,15 @@ class FittedStart(Start):
 
     snapshot: Snapshot
 
-    def __init__(self, space: BoxSpace, values: Array, rough: bool) -> None:
-        values = values / (values @ space.weights)
+    def __init__(self, fitted: Snapshot, rough: bool, crude: Snapshot | None = None) -> None:
+        space, values = fitted.space, fitted.values / (fitted.values @ fitted.space.weights)
         super().__init__(space.points, values * space.weights, space.bounds, rough)
         self.snapshot = Snapshot(space, values)
+        self._crude = crude or self.snapshot
 
-    def project(self, space: BoxSpace) -> Array:
-        return space.join(space.transfer(self.snapshot.space)(self.snapshot.values))
+    def project(self, space: BoxSpace, crude: bool) -> Array:
+        source = self._crude if crude else self.snapshot
+        return space.join(space.transfer(source.space)(source.values))
 
     def entropy(self) -> float:
         values = self.snapshot.values
@@ -73,7 +76,7 @@ class SampledStart(Start):
         bounds = np.column_stack([points.min(axis=0), points.max(axis=0)])
         super().__init__(points, self._masses, bounds, rough=True)
 
-    def project(self, space: BoxSpace) -> Array:
+    def project(self, space: BoxSpace, crude: bool) -> Array:
         return space.join(space.deposit(self._points, self._masses))
 
     def entropy(self) -> float:
@@ -92,13 +95,13 @@ class IntegratedStart(Start):
         self._density, self._error = density, error
         self._marks = [np.union1d(*pair) for pair in zip(pins, density.landmarks, strict=True)]
         self._edges = [
-            np.unique(np.append(np.linspace(*span, 9), marks).clip(*span))
+            np.unique(np.append(np.linspace(span[0], span[1], 9), marks).clip(*span))
             for span, marks in zip(space.bounds, self._marks, strict=True)
         ]
         self._mass = float(density(space.coordinates).ravel() @ space.weights)
         self._entropy = np.nan
 
-    def project(self, space: BoxSpace) -> Array:
+    def project(self, space: BoxSpace, crude: bool) -> Array:
         highest = max(int(axis.degrees.max()) for axis in space.axes)
         # A space and its enrichment get different rules, so that the estimate sees their error.
         degree = highest // 2 + 2 + 2 * (highest % 2)
@@ -150,7 +153,9 @@ def prepare_start(case: Case, accuracy: float) -> Start:
     if not fitted.converged:
         return IntegratedStart(density, fitted, pins, error)
     rough = any(x.size for x in pins) or _meets_wall(fitted, error)
-    return FittedStart(fitted.space, fitted.values, rough)
+    finer = fitted.space.enriched()
+    crude = Snapshot(fitted.space, fitted.values)
+    return FittedStart(Snapshot(finer, sample_density(density, finer)), rough, crude)
 
 
 def _from_samples(law: Samples, domain: Box) -> Start:
@@ -174,7 +179,7 @@ def _from_snapshot(earlier: Snapshot, domain: Box) -> Start:
         pairs = zip(inside.axes, source.axes, strict=True)
         values = source.apply_each([new.projection(old) for new, old in pairs], earlier.values)
         if values @ inside.weights > 1e-3:
-            return FittedStart(inside, values, rough=True)
+            return FittedStart(Snapshot(inside, values), rough=True)
     raise InputError("The start has no mass: initial.result lies outside [domain] box.")
 
 

@@ -68,7 +68,7 @@ def _all_scales(landmarks: Array, limits: Array, count: int) -> Array:
     offsets = 10 ** (3 * ranks + (extremes - 3 * np.sign(ranks)) * ranks**8)
     points = np.add.outer(centres, np.concatenate([-offsets, [0], offsets])).ravel()
     if len(finite) == 2:
-        points = np.append(points, np.linspace(*finite, count // 2))
+        points = np.append(points, np.linspace(finite[0], finite[1], count // 2))
     return np.unique(points.clip(*limits))
 
 
@@ -94,7 +94,7 @@ def _bounds(scan: Scan, negligible: float) -> Array:
     bounds = []
     for k, x in enumerate(scan.axes):
         shares = scan.marginal(k) / scan.masses.sum()
-        first = np.argmax(np.cumsum(shares) > negligible)
-        last = len(x) - 1 - np.argmax(np.cumsum(shares[::-1]) > negligible)
+        first = int(np.argmax(np.cumsum(shares) > negligible))
+        last = len(x) - 1 - int(np.argmax(np.cumsum(shares[::-1]) > negligible))
         bounds.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))
     return np.array(bounds)

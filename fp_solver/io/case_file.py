@@ -1,6 +1,7 @@
 """Reads a case file, with the data files that it names."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,9 +42,11 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
             "write paths with /, and write numbers as 0.5 or 1e-6."
         ) from None
     _check_keys(document)
+    declared = set(document.get("parameters", ()))
     for key, value in (overrides or {}).items():
         _override(document, key, value)
     _check_keys(document)
+    _refuse_idle_parameters(document, declared)
     _require(document, "", "variables", "temperature")
     # The names and numbers are checked first, since the data files are read by those names.
     bare = Case(
@@ -89,11 +92,6 @@ def _override(document: Document, key: str, value: Any) -> None:
     table = document.setdefault(table_name, {}) if dot else document
     if not isinstance(table, dict):
         raise InputError(f"'{key}' can't be set, because {table_name} is not a table.")
-    if table_name == "parameters" and dot and name not in table:
-        texts = repr([document, value])
-        if name not in texts:  # nothing could use it, so it is a slip
-            hint = suggest(name, table) if table else "The case has no [parameters]."
-            raise InputError(f"'{key}' is not a parameter of the case. {hint}")
     if table_name == "initial" and name in STARTS and name not in table:
         for stale in set(table) - set(STARTS[name]):
             del table[stale]
@@ -137,6 +135,15 @@ def _check_keys(document: Document) -> None:
                 f"'{strays.pop()}' is in [{table}], where it would not change the energy. Move it "
                 "to the top of the file, above the first [table], or rename it."
             )
+
+
+def _refuse_idle_parameters(document: Document, declared: set[str]) -> None:
+    """An override that adds a parameter which no formula uses is a slip."""
+    words = re.findall(r"\w+", repr(document | {"parameters": None}))
+    if idle := set(document.get("parameters", ())) - declared - set(words):
+        name = idle.pop()
+        hint = suggest(name, declared) if declared else "The case has no [parameters]."
+        raise InputError(f"'{name}' is not a parameter of the case. {hint}")
 
 
 def _require(table: Document, prefix: str, *keys: str) -> None:

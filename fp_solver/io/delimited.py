@@ -22,7 +22,7 @@ type Row = tuple[int, list[str]]  # its line number and its cells
 
 
 class DelimitedTable(Mapping[str, Array]):
-    """The header is the row that names the `wanted` columns. Only columns that are read are checked.
+    """The header is the row that names the `wanted` columns. A column is checked when read.
 
     A file of bare numbers has no `names`. `column` reads by position.
     """

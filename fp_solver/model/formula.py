@@ -74,7 +74,7 @@ class Formula:
             raise InputError(f"{self.label} is over {MAX_LENGTH:,} characters. Use a callable.")
         # Respelt before parsing, because Python gives ^, & and | the wrong precedence.
         spelling = {"^": "**", "&": " and ", "|": " or ", "−": "-", "·": "*", "×": "*", "#": "?"}
-        source = " ".join(text.translate(str.maketrans(spelling)).split())
+        source = " ".join(text.translate({ord(k): v for k, v in spelling.items()}).split())
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(source, mode="eval").body

@@ -60,7 +60,11 @@ class HuberLoss:
         return np.clip(z - y, -self.delta, self.delta)
 
 
-LOSSES = {"squared": SquaredLoss, "logistic": LogisticLoss, "huber": HuberLoss}
+LOSSES: dict[str, type[Loss]] = {
+    "squared": SquaredLoss,
+    "logistic": LogisticLoss,
+    "huber": HuberLoss,
+}
 
 
 def make_loss(loss: str | Loss) -> Loss:

@@ -22,7 +22,7 @@ def check_symmetries(case: Case, bounds: Array) -> None:
     spread = np.sqrt(2 * case.temperature * max(case.saved_times, default=0))
     region = (bounds + np.array([-spread, spread])).T.clip(*case.box.bounds.T).T
     region[case.box.periodic] = case.box.bounds[case.box.periodic]
-    points = np.random.default_rng(0).uniform(*region.T, (PROBES, case.dimension))
+    points = np.random.default_rng(0).uniform(region[:, 0], region[:, 1], (PROBES, case.dimension))
     for term in case.energy_terms:
         if isinstance(term, Interaction):
             _check_even(term.kernel, np.ptp(region, axis=1))
@@ -35,7 +35,7 @@ def check_symmetries(case: Case, bounds: Array) -> None:
 
 
 def _check_shifts(case: Case, label: str, evaluate: Callable[..., Array], points: Array) -> None:
-    for k in np.flatnonzero(case.box.periodic):
+    for k in np.flatnonzero(case.box.periodic).tolist():
         period = case.box.upper[k] - case.box.lower[k]
         shifted = evaluate(list((points + period * np.eye(case.dimension)[k]).T))
         if _differ(evaluate(list(points.T)), shifted):
@@ -49,7 +49,9 @@ def _check_shifts(case: Case, label: str, evaluate: Callable[..., Array], points
 
 def check_seam(density: Function, domain: Box, region: Array, peak: float) -> None:
     """A start is only read inside the box, so it need only agree at the two ends."""
-    points = np.random.default_rng(0).uniform(*region.T, (PROBES, domain.dimension))
+    points = np.random.default_rng(0).uniform(
+        region[:, 0], region[:, 1], (PROBES, domain.dimension)
+    )
     for k in np.flatnonzero(domain.periodic):
         ends = np.stack([points, points])
         ends[..., k] = domain.bounds[k][:, None]

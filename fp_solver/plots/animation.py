@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from PIL import Image
 
 from fp_solver.evolution.result import Result
 from fp_solver.plots.density import both_at, draw_time, view_of
-from fp_solver.plots.style import panels
 
 MOST_FRAMES = 120
 SECONDS = 5
@@ -19,10 +19,11 @@ def write_animation(result: Result, path: Path) -> None:
     view = view_of(part for time in times for part in both_at(result, time))
     frames = []
     for time in times:
-        figure, (row,) = panels(1, result.case.dimension, 3.4, 2.8)
+        count = result.case.dimension
         # Fixed margins, so that the axes don't move from frame to frame.
-        figure.set_layout_engine("none")
-        figure.subplots_adjust(0.2 / len(row), 0.17, 1 - 0.2 / len(row), 0.9, wspace=0.5)
+        margins = {"left": 0.2 / count, "right": 1 - 0.2 / count, "bottom": 0.17, "wspace": 0.5}
+        figure = Figure((3.4 * count + 0.3, 3))
+        (row,) = figure.subplots(1, count, squeeze=False, gridspec_kw=margins)
         draw_time(result, time, row, view, key=True)
         pixels, size = FigureCanvasAgg(figure).print_to_buffer()
         frames.append(Image.frombytes("RGBA", size, pixels).convert("RGB"))

@@ -88,7 +88,7 @@ def _draw_curves(axes: Axes, both: Both, span: Array) -> None:
     for snapshot, name, colour, dashes in styles:
         if snapshot is not None:
             nodes = snapshot.space.axes[0].inner_nodes
-            x = np.union1d(np.linspace(*span, num=400), nodes.clip(*span))
+            x = np.union1d(np.linspace(span[0], span[1], 400), nodes.clip(*span))
             axes.plot(x, snapshot.on_grid(x), dashes, color=colour, label=name)
     axes.set(xlim=span, ylim=(0, None))
 

@@ -51,10 +51,19 @@ def _draw_map(axes: Axes, result: Result, network: Network, rows: slice) -> None
     margin = 0.05 * np.ptp(inputs, axis=0)
     x, y = np.linspace(inputs.min(axis=0) - margin, inputs.max(axis=0) + margin, count).T
     values = result.predict(as_points(open_grid([x, y])), time).reshape(count, count).T
-    limit = max(abs(values).max(), abs(targets).max())
+    limit = float(max(abs(values).max(), abs(targets).max())) or 1.0
     filled = axes.contourf(x, y, values, np.linspace(-limit, limit, 22), cmap="RdBu_r")
-    dots = {"c": targets[rows], "cmap": "RdBu_r", "vmin": -limit, "vmax": limit}
-    axes.scatter(*inputs[rows].T, s=16, edgecolors="0.15", linewidths=0.5, **dots)
+    axes.scatter(
+        inputs[rows, 0],
+        inputs[rows, 1],
+        16,
+        targets[rows],
+        cmap="RdBu_r",
+        vmin=-limit,
+        vmax=limit,
+        edgecolors="0.15",
+        linewidths=0.5,
+    )
     bar = axes.figure.colorbar(filled, label="prediction $h_{q_t}$, and targets as dots")
     bar.set_ticks([-limit, 0, limit], labels=[f"{-limit:.3g}", "0", f"{limit:.3g}"])
     axes.set_xlabel(network.columns[0], parse_math=False)

@@ -1,0 +1,79 @@
+import shutil
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+import fp_solver as fp
+
+POINTS = np.linspace(-3, 3, 31)[:, None]
+
+
+def test_a_result_opens_whole_without_its_source_files(cases, tmp_path):
+    for name in ("tanh_network_1d.toml", "four_points.csv"):
+        shutil.copy(cases / name, tmp_path)
+    overrides = {"network.loss": "huber", "network.huber_delta": 0.2, "domain.box": [[-4, np.inf]]}
+    result = fp.solve(fp.load_case(tmp_path / "tanh_network_1d.toml", overrides))
+    fp.save(result, tmp_path / "out")
+    (tmp_path / "four_points.csv").unlink()
+    loaded = fp.load(tmp_path / "out")
+    assert loaded.summary() == result.summary()
+    np.testing.assert_equal(dict(loaded.history), dict(result.history))
+    np.testing.assert_equal(loaded.predictions, result.predictions)
+    np.testing.assert_equal(loaded.density(POINTS, time=5), result.density(POINTS, time=5))
+    assert fp.solve(loaded.case).density(POINTS) == pytest.approx(result.density(POINTS), abs=1e-9)
+
+
+def test_the_documented_layout_integrates_to_the_mean(network_result, tmp_path):
+    fp.save(network_result, tmp_path)
+    with h5py.File(tmp_path / "result.h5") as file:
+        state = file["states/2"]
+        masses = state["values"][()] * state["axis_0/weights"][()]
+        assert (file.attrs["format_version"], state.attrs["time"]) == (1, 60)
+        assert masses @ state["axis_0/nodes"][()] == pytest.approx(file["history/mean_w"][-1])
+
+
+@pytest.mark.parametrize(
+    "initial", [fp.Point([0.2]), fp.Samples([0.1, 0.5]), fp.Density("abs(x) < 1"), "earlier"]
+)
+def test_every_start_is_stored(make_case, network_result, tmp_path, initial):
+    result = fp.solve(
+        make_case(initial=network_result.state() if initial == "earlier" else initial)
+    )
+    fp.save(result, tmp_path)
+    again = fp.solve(fp.load(tmp_path).case)
+    assert again.density(POINTS) == pytest.approx(result.density(POINTS), abs=1e-9)
+
+
+def test_a_result_made_with_callables_opens_and_draws(make_case, tmp_path):
+    network = fp.Network(lambda p, x: np.tanh(p @ x.T), [1.0, 2.0], [0.1, 0.3])
+    result = fp.solve(make_case("w", network=network, weight_decay=np.float32(0.5)))
+    fp.save(result, tmp_path)
+    loaded = fp.load(tmp_path)
+    assert loaded.at == result.at
+    assert tmp_path / "predictor.pdf" in fp.plot(loaded, tmp_path)
+    with pytest.raises(fp.InputError, match="was Python code"):
+        fp.solve(loaded.case)
+
+
+def test_earlier_results_move_aside_and_other_files_stay(network_result, tmp_path):
+    folder = tmp_path / "out"
+    assert fp.save(replace(network_result, seconds=0), folder) is None
+    (folder / "notes.txt").write_text("mine")
+    for number in (1, 2):
+        assert fp.save(replace(network_result, seconds=number), folder).name == f"out.{number}"
+    assert [fp.load(tmp_path / name).seconds for name in ("out.1", "out.2", "out")] == [0, 1, 2]
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_damaged_or_newer_file_names_its_cause(network_result, tmp_path):
+    fp.save(network_result, tmp_path)
+    path = tmp_path / "result.h5"
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(fp.InputError, match="newer"):
+        fp.load(path)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(fp.InputError, match="damaged"):
+        fp.load(path)
