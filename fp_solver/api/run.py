@@ -1,6 +1,7 @@
 """Solve a case, and keep or draw its result."""
 
 import os
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
@@ -21,8 +22,7 @@ def solve(case: Case, progress: Progress | None = None) -> Result:
     """
     if not isinstance(case, Case):
         raise InputError("solve takes a Case. To read one from a file, call load_case first.")
-    # The matrices are small, so that BLAS threads cost more than they save.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with _one_thread():
         result = evolve(case, progress)
     if result.failure is not None:
         raise ToleranceError(result.failure, result)
@@ -44,7 +44,13 @@ def plot(result: Result, folder: str | os.PathLike[str], animate: bool = False) 
 
     require_writable(Path(folder))
     Path(folder).mkdir(parents=True, exist_ok=True)
-    return draw_all(result, Path(folder), animate)
+    with _one_thread():
+        return draw_all(result, Path(folder), animate)
+
+
+def _one_thread() -> AbstractContextManager:
+    """The matrices are small, so that BLAS threads cost more than they save."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @cache

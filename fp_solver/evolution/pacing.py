@@ -29,10 +29,10 @@ class Pace:
 
     def aim(self, remaining: float) -> None:
         """Fits the step to the time left before a stop, without leaving a sliver."""
-        if remaining < 1.15 * self.length:
+        if remaining <= self.length:
             self.length = remaining
-        elif remaining < 2.2 * self.length:
-            self.length = 0.47 * remaining
+        elif remaining < 2 * self.length:
+            self.length = 0.5 * remaining
 
     def _scale(self, error_ratio: float) -> float:
         return 0.88 * max(error_ratio, 1e-30) ** self._exponent

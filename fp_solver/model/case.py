@@ -2,7 +2,8 @@
 
 import keyword
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,10 @@ class Case:
         self.observed_functions()
         if isinstance(self.initial, Density):
             self.function(self.initial.density, "initial.density")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled by its fields, since the formulas that are built from them are closures."""
+        return partial(Case, **{f.name: getattr(self, f.name) for f in fields(self) if f.init}), ()
 
     @property
     def dimension(self) -> int:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from fp_solver.evolution.result import Result
 from fp_solver.fem.snapshot import Snapshot
@@ -14,6 +15,7 @@ from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panels, tim
 
 NAMES = ("$q_t$", "$p_{q_t}$")
 HIDDEN_MASS = 5e-4  # beyond each edge of a panel
+COLOUR_BAR = 0.65  # inches
 SHARED_VIEW = 5  # a view is shared by all the times unless it is this much wider than one's own
 
 type Both = tuple[Snapshot, Snapshot | None]
@@ -22,7 +24,7 @@ type Both = tuple[Snapshot, Snapshot | None]
 def density_figure(result: Result) -> Figure:
     """A column a time. In three dimensions, a row for each variable's marginal."""
     times = few(list(result.states))
-    figure, grid = panels(result.case.dimension, len(times), 2.3, 2.0)
+    figure, grid = density_panels(result, result.case.dimension, len(times), 1.6)
     shared = view_of(part for time in times for part in both_at(result, time))
     for time, column in zip(times, grid.T, strict=True):
         own = view_of(both_at(result, time))
@@ -35,11 +37,17 @@ def pairs_figure(result: Result) -> Figure:
     """The last time's marginal of each pair of variables."""
     time = max(result.states)
     both, names = both_at(result, time), result.case.variables
-    figure, grid = panels(2, 3, 2.5, 2.1)
+    figure, grid = panels(2, 3, 1.6, 1.6, COLOUR_BAR)
     for pair, column in zip(combinations(range(3), 2), grid.T, strict=True):
         view = view_of(both)[list(pair)]
         _draw_maps(column, _marginals(both, *pair), view, [names[k] for k in pair], time)
     return figure
+
+
+def density_panels(result: Result, rows: int, columns: int, size: float) -> tuple[Figure, Array]:
+    if result.case.dimension == 2:
+        return panels(rows, columns, size, size, COLOUR_BAR)
+    return panels(rows, columns, 1.15 * size, size)
 
 
 def both_at(result: Result, time: float) -> Both:
@@ -108,7 +116,8 @@ def _draw_maps(
             continue
         values, extent = snapshot.on_grid(*centres).T, tuple(view.ravel())
         image = axes.imshow(values, colours, vmin=0, origin="lower", extent=extent, aspect="auto")
-        axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)))
+        image.set_interpolation("none")  # a PDF then holds the values as they are
+        axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(3))
         axes.spines[:].set_visible(True)
         axes.set_xlabel(names[0], parse_math=False)
         axes.set_ylabel(names[1], parse_math=False)

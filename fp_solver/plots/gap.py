@@ -10,10 +10,10 @@ from fp_solver.plots.style import DENSITY_COLOUR, panels
 def gap_figure(result: Result) -> Figure:
     history = result.history
     time, gap = history["time"], history["duality_gap"]
-    figure, ((left, right),) = panels(1, 2, 3.2, 2.5)
+    figure, ((left, right),) = panels(1, 2, 2.6, 2.1)
     left.plot(time, history["free_energy"], ".-", color=DENSITY_COLOUR, markersize=4)
     left.set(xlabel="t", ylabel="free energy $L(q_t)$")
-    right.set(xlabel="t", ylabel=r"duality gap $\lambda\,\mathrm{KL}(q_t\,\Vert\,p_{q_t})$")
+    right.set(xlabel="t", ylabel="duality gap λ KL($q_t$ ‖ $p_{q_t}$)")
     # Below about the solver's own error, the gap is noise.
     floor = result.case.temperature * np.nan_to_num(history["error_estimate"])
     if (gap > floor).any():

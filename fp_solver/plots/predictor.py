@@ -16,7 +16,7 @@ MAP_WORK = 1.5e8  # neuron values that a map of the predictor may take
 
 
 def predictor_figure(result: Result, network: Network, predictions: Array) -> Figure:
-    figure, ((axes,),) = panels(1, 1, 4.0, 3.0)
+    figure, ((axes,),) = panels(1, 1, 3.5, 2.6, 0.5 if len(network.columns) == 2 else 0.2)
     rows = slice(None, None, 1 + (len(network.targets) - 1) // MOST_POINTS)
     spread = np.ptp(network.inputs, axis=0)
     try:

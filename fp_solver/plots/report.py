@@ -19,10 +19,6 @@ def draw_all(result: Result, folder: Path, animate: bool) -> list[Path]:
     with matplotlib.rc_context(STYLE):
         for name, figure in _figures(result):
             paths += [folder / f"{name}.png", folder / f"{name}.pdf"]
-            # Laid out once, for both formats.
-            if engine := figure.get_layout_engine():
-                engine.execute(figure)
-            figure.set_layout_engine(None)
             figure.savefig(paths[-2], pil_kwargs={"compress_level": 3})
             figure.savefig(paths[-1])
         if animate and result.states:

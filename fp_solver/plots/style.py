@@ -10,24 +10,42 @@ from fp_solver.model.arrays import Array
 
 DENSITY_COLOUR, GIBBS_COLOUR = "#1f5fa8", "#d1600a"
 MOST_PANELS = 4
+LEFT, BELOW, ABOVE = 0.75, 0.5, 0.3  # inches
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-3, 4),
     "legend.frameon": False,
     "lines.linewidth": 1.4,
+    "mathtext.default": "regular",  # each further font takes a PDF 0.1 s to embed
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "savefig.dpi": 200,
     "text.usetex": False,
 }
 
 
-def panels(rows: int, columns: int, width: float, height: float) -> tuple[Figure, Array]:
-    """A grid of axes, each about that many inches in size."""
-    figure = Figure(figsize=(width * columns + 0.3, height * rows + 0.2), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+def panels(
+    rows: int, columns: int, width: float, height: float, beside: float = 0.2
+) -> tuple[Figure, Array]:
+    """A grid of axes, each that many inches in size, with `beside` inches for a colour bar.
+
+    The margins are fixed, which is quicker than fitting them and keeps a film's frames steady.
+    """
+    across, up = LEFT + width + beside, BELOW + height + ABOVE
+    size = columns * across, rows * up
+    margins = {
+        "left": LEFT / size[0],
+        "right": 1 - beside / size[0],
+        "bottom": BELOW / size[1],
+        "top": 1 - ABOVE / size[1],
+        "wspace": across / width - 1,
+        "hspace": up / height - 1,
+    }
+    figure = Figure(size)
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
 
 
 def few(times: Sequence[float]) -> list[float]:

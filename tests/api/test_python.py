@@ -1,5 +1,6 @@
 """Cases built from Python objects."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -101,6 +102,11 @@ def test_the_density_is_zero_outside_the_domain(make_case):
 def test_a_time_that_was_not_saved_lists_those_that_were(network_result):
     with pytest.raises(fp.InputError, match="1, 5, 60"):
         network_result.density(POINTS, time=2.0)
+
+
+def test_a_result_can_pass_between_processes(network_result):
+    copy = pickle.loads(pickle.dumps(network_result))
+    assert copy.predict([0.5]) == network_result.predict([0.5])
 
 
 def test_a_callable_of_the_wrong_shape_is_named(make_case):
