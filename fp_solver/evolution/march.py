@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ LEAST_TIME_ERROR = 4e-14  # that round-off lets the estimate see
 MOST_STEPS = 50_000
 AUDIT = 400  # steps between checks that the end is in reach
 MOST_SUBSTEPS = 60
+ANY_DRIFT = 1e6  # a leeway at which the inverse holds the diffusion alone
 MOST_ATTEMPTS = 100  # at one step
 
 
@@ -118,6 +120,7 @@ class March:
             pace.after_success(self._time, 0 if at_rest else error_ratio, step.iterations)
             if self._opening:
                 self._opening, pace.length = False, 0.4 * length
+                pace.forget_struggles()
             if self._stops:
                 self._move_to(following)
             return
@@ -200,7 +203,14 @@ class March:
             )
         count = self._substeps
         for _ in range(count):
-            step = stepper.step(origin, length / count, share * self._accuracy / count, None)
+            take = partial(
+                stepper.step, origin, length / count, share * self._accuracy / count, None
+            )
+            step = take()
+            if not step.converged and stepper.leeway < ANY_DRIFT:
+                # A rough state is stiff, which magnifies the round-off in the drift's modes.
+                stepper.leeway = ANY_DRIFT
+                step = take()
             if not step.converged:
                 break
             origin = step.end

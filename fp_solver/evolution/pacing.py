@@ -56,6 +56,9 @@ class Pace:
             self._struggled(time, self.length)
         self.length, self._last_ideal = min(ideal * trend, self._ceiling), ideal
 
+    def forget_struggles(self) -> None:
+        self._ceiling, self._exact_beyond, self._struggles = np.inf, np.inf, 0
+
     def _struggled(self, time: float, bearable: float) -> None:
         self._struggles += 1
         self._ceiling = bearable

@@ -46,7 +46,7 @@ class Stepper:
         self, variation: Variation, temperature: float, tableau: Tableau, leeway: float = 1.0
     ) -> None:
         self.variation, self.space, self.tableau = variation, variation.space, tableau
-        self.temperature, self._leeway = temperature, leeway
+        self.temperature, self.leeway = temperature, leeway
         self.exact = False
         # A growing mode converges last. Left unfinished, its error would be the scout's own, and
         # so would not show in their difference.
@@ -69,7 +69,7 @@ class Stepper:
     def inverse(
         self, density: Array, slopes: list[Array], length: float, exact: bool = False
     ) -> Inverse:
-        frozen = Frozen(self.temperature, slopes, density, length, self._leeway)
+        frozen = Frozen(self.temperature, slopes, density, length, self.leeway)
         self._inverse = self.space.inverse(frozen, self._inverse, exact or self.exact)
         return self._inverse
 

@@ -122,7 +122,7 @@ class AutomaticResolution:
             return self._allowed
         errors = np.concatenate([survey.cell_errors for survey in surveys])
         decay = errors @ np.concatenate([survey.decay for survey in surveys]) / errors.sum()
-        return self._allowed / max(STRICTNESS, 4 * float(decay) ** 2)
+        return self._allowed / max(STRICTNESS, 5.5 * float(decay) ** 2)
 
     def _may_shrink(self, surveys: list[Survey], spans: Array) -> bool:
         """A cheap guess at whether planning would pay."""

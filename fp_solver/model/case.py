@@ -130,7 +130,9 @@ class Case:
 
     def _check_numbers(self) -> None:
         if isinstance(self.temperature, str):
-            raise InputError("temperature must be a number. Schedules in t are not supported.")
+            raise InputError(
+                "temperature must be a number, without quotes. Schedules in t are not supported."
+            )
         number(self.temperature, "temperature", positive=True)
         if number(self.weight_decay, "weight_decay") < 0:
             raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")

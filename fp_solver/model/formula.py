@@ -73,7 +73,16 @@ class Formula:
         if len(text) > MAX_LENGTH:
             raise InputError(f"{self.label} is over {MAX_LENGTH:,} characters. Use a callable.")
         # Respelt before parsing, because Python gives ^, & and | the wrong precedence.
-        spelling = {"^": "**", "&": " and ", "|": " or ", "−": "-", "·": "*", "×": "*", "#": "?"}
+        spelling = {
+            "^": "**",
+            "&": " and ",
+            "|": " or ",
+            "−": "-",
+            "–": "-",
+            "·": "*",
+            "×": "*",
+            "#": "?",
+        }
         source = " ".join(text.translate({ord(k): v for k, v in spelling.items()}).split())
         try:
             with warnings.catch_warnings(action="ignore"):
