@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from fp_solver.errors import ToleranceError
 from fp_solver.evolution.barriers import Barriers
 from fp_solver.evolution.instability import GrowthGuard
-from fp_solver.evolution.opening import opening_length
+from fp_solver.evolution.opening import Opening
 from fp_solver.evolution.pacing import Pace
 from fp_solver.evolution.pair import Pair, Track, TrackMaker
-from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Step
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.space import Space
@@ -27,8 +25,6 @@ SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.4, 0.2
 LEAST_TIME_ERROR = 4e-14  # that round-off lets the estimate see
 MOST_STEPS = 50_000
 AUDIT = 400  # steps between checks that the end is in reach
-MOST_SUBSTEPS = 60
-ANY_DRIFT = 1e6  # a leeway at which the inverse holds the diffusion alone
 MOST_ATTEMPTS = 100  # at one step
 
 
@@ -58,9 +54,8 @@ class March:
         self._maker = TrackMaker(Coupling(case, accuracy), resolution, case.temperature, stages)
         self._guard = None if case.is_convex else GrowthGuard()
         self._stops = [time for time in case.saved_times if time > 0]
-        self._opening = start.rough
-        self._substeps = radau(stages).steps_to_smooth(TIME_SHARE * accuracy / 10)
-        length = opening_length(case, start, self._stops[0]) if start.rough else 0.0
+        self._opening = self._new_opening() if start.rough else None
+        length = self._opening.length if self._opening else 0.0
         first = resolution.first(np.sqrt(2 * case.temperature * length))
         self._scout = self._maker.make(first, None, scout=True)
         self._pace = Pace(length or self._first_length(), stages, self._stops[-1])
@@ -97,7 +92,7 @@ class March:
             length = pace.length
             if self._time + length / 100 == self._time and length < remaining:
                 break
-            scouted = self._scout_ahead(length, strict=length == remaining or self._opening)
+            scouted = self._scout_ahead(length, strict=length == remaining or bool(self._opening))
             if scouted is None:
                 continue
             step, error_ratio, following = scouted
@@ -119,7 +114,7 @@ class March:
             at_rest = before.scout.stepper.norms(step.increments[-1]) < self._accuracy
             pace.after_success(self._time, 0 if at_rest else error_ratio, step.iterations)
             if self._opening:
-                self._opening, pace.length = False, 0.4 * length
+                self._opening, pace.length = None, 0.4 * length
                 pace.forget_struggles()
             if self._stops:
                 self._move_to(following)
@@ -148,9 +143,7 @@ class March:
         error = tableau.local_error(space.values(step.increments), space.weights)
         error_ratio, end = error / max(TIME_SHARE * self._accuracy, LEAST_TIME_ERROR), step.end
         if error_ratio > 1 and opening:
-            # A shorter opening would be no smoother, so it is taken in more steps.
-            self._substeps += 1 + self._substeps // 2
-            if self._substeps < MOST_SUBSTEPS:
+            if opening.refine():
                 return None
             error_ratio = 1.0
         if error_ratio > 1:
@@ -158,8 +151,8 @@ class March:
             self._refusals += 1
             if self._time == 0 and self._refusals == 3:
                 # The start is smooth, but a kink in the energy forms a thin layer in it at once.
-                self._opening = True
-                self._pace.length = opening_length(self._case, self._start, self._stops[0])
+                self._opening = self._new_opening()
+                self._pace.length = self._opening.length
                 return None
             if error_ratio > 1000:
                 return None
@@ -189,32 +182,13 @@ class March:
     def _solve(
         self, track: Track, origin: Array, length: float, share: float, guess: Array | None
     ) -> Step:
-        """One step, or for the opening the last of several, which together smooth a rough start."""
         stepper = track.stepper
         stepper.exact = self._pace.exact
         stepper.thorough = bool(self._guard and self._guard.amplifies and track is not self._scout)
-        if not self._opening:
-            return stepper.step(
-                origin,
-                length,
-                share * self._accuracy,
-                guess,
-                self._barriers.slowness(self._scout, length),
-            )
-        count = self._substeps
-        for _ in range(count):
-            take = partial(
-                stepper.step, origin, length / count, share * self._accuracy / count, None
-            )
-            step = take()
-            if not step.converged and stepper.leeway < ANY_DRIFT:
-                # A rough state is stiff, which magnifies the round-off in the drift's modes.
-                stepper.leeway = ANY_DRIFT
-                step = take()
-            if not step.converged:
-                break
-            origin = step.end
-        return step
+        if self._opening:
+            return self._opening.take(stepper, origin, length, share * self._accuracy)
+        slowness = self._barriers.slowness(self._scout, length)
+        return stepper.step(origin, length, share * self._accuracy, guess, slowness)
 
     def _move_to(self, space: Space) -> None:
         earlier = self._scout.space
@@ -231,6 +205,11 @@ class March:
             return pair
         space = self._resolution.richer(scout.space)
         return Pair.join(scout, self._maker.make(space, pair.rich if pair else None, scout=False))
+
+    def _new_opening(self) -> Opening:
+        return Opening(
+            self._case, self._start, self._maker.stages, TIME_SHARE * self._accuracy / 10
+        )
 
     def _first_length(self) -> float:
         scout = self._scout

@@ -8,6 +8,7 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
+from fp_solver.fem.expectation import predict
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array, number
 from fp_solver.model.case import Case
@@ -83,8 +84,7 @@ class Result:
         risk, state = self.case.risk, self.state(time)
         if risk is None:
             raise InputError("The case has no [network], so it makes no predictions.")
-        masses = state.space.weights * state.values
-        return risk.predict(state.space.coordinates, masses, risk.network.arrange(inputs))
+        return predict(risk, risk.network.arrange(inputs), state, self.case.tolerance)
 
     def _describe(self, row: int) -> dict[str, Any]:
         case = self.case

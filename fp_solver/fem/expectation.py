@@ -5,16 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from fp_solver.fem.cubature import Cubature
-from fp_solver.fem.fitting import fit, quadrature_allowance
+from fp_solver.fem.fitting import Fit, fit, quadrature_allowance
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
 from fp_solver.model.functions import Function
+from fp_solver.model.network import Risk
+
+MOST_INPUTS = 8  # of the largest, which decide the grid for all the others
 
 
-def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> float:
-    """To about `accuracy` times the size of f."""
+def resolve_product(function: Function, snapshot: Snapshot, accuracy: float) -> tuple[Fit, float]:
+    """f q on a grid that integrates it, if there is one, and the size of f."""
     home, density = snapshot.space, snapshot.values
     values = abs(function(home.coordinates)).ravel()
     size = float(values @ (home.weights * abs(density))) or 1.0
@@ -29,7 +32,13 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
         return (function(open_grid(inner)) * home.resample(density, inner)).ravel()
 
     allowed = size * quadrature_allowance(accuracy, function.smooth)
-    fitted = fit(sample, home, allowed, np.inf, pins, max(20_000, 6 * home.size))
+    return fit(sample, home, allowed, np.inf, pins, max(20_000, 6 * home.size)), size
+
+
+def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> float:
+    """To about `accuracy` times the size of f."""
+    home, density = snapshot.space, snapshot.values
+    fitted, size = resolve_product(function, snapshot, accuracy)
     if fitted.converged:
         return float(fitted.values @ fitted.space.weights)
 
@@ -37,5 +46,17 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
         at_points = home.evaluate(density, as_points(coordinates))
         return function(coordinates) * at_points.reshape(shape_of(coordinates))
 
-    edges = [np.union1d(axis.edges, x) for axis, x in zip(home.axes, pins, strict=True)]
+    edges = [
+        np.union1d(axis.edges, x.clip(*axis.span))
+        for axis, x in zip(home.axes, function.landmarks, strict=True)
+    ]
     return Cubature(replace(function, evaluate=product), edges, 8, size, accuracy / 10).total
+
+
+def predict(risk: Risk, inputs: Array, snapshot: Snapshot, accuracy: float) -> Array:
+    """E_q h(θ, x). At inputs far from the data, the neuron may be too sharp for q's own mesh."""
+    largest = inputs[np.argsort(abs(inputs).sum(axis=1))[-MOST_INPUTS:]]
+    weights = np.random.default_rng(0).uniform(1, 2, len(largest))
+    space = resolve_product(risk.mixture(largest, weights), snapshot, accuracy)[0].space
+    density = snapshot.space.resample(snapshot.values, [axis.inner_nodes for axis in space.axes])
+    return risk.predict(space.coordinates, space.weights * density.ravel(), inputs)

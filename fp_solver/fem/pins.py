@@ -79,12 +79,7 @@ def _shape_of_term(term: EnergyTerm, points: Array, masses: Array) -> Function:
         rows = np.arange(0, len(network.targets), 1 + len(network.targets) // MOST_ROWS)
         size = np.mean(abs(network.loss.derivative(0 * network.targets, network.targets))) or 1.0
         weights = np.random.default_rng(0).uniform(1, 2, len(rows)) * size / len(network.targets)
-
-        def mixture(coordinates: Coordinates) -> Array:
-            features = term.features(coordinates, network.inputs[rows])
-            return (weights @ features).reshape(shape_of(coordinates))
-
-        return Function(term.label, mixture, term.smooth, term.landmarks)
+        return term.mixture(network.inputs[rows], weights)
 
     def variation(coordinates: Coordinates) -> Array:
         field = term.variation(points, masses, as_points(coordinates))

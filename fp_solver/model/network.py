@@ -8,7 +8,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, as_points, numbers, shape_of
 from fp_solver.model.formula import Formula
-from fp_solver.model.functions import call_user
+from fp_solver.model.functions import Function, call_user
 from fp_solver.model.landmarks import find_landmarks
 from fp_solver.model.losses import Loss, fit_targets, make_loss
 from fp_solver.model.terms import blocks
@@ -99,6 +99,14 @@ class Risk:
         symbols = [*self._variables, *self.network.columns]
         values = self._neuron(dict(zip(symbols, [*coordinates, *columns], strict=True)))
         return np.broadcast_to(values, (len(inputs), *shape)).reshape(len(inputs), -1)
+
+    def mixture(self, inputs: Array, weights: Array) -> Function:
+        """A weighted sum of the neuron at those inputs."""
+
+        def evaluate(coordinates: Coordinates) -> Array:
+            return (weights @ self.features(coordinates, inputs)).reshape(shape_of(coordinates))
+
+        return Function(self.label, evaluate, self.smooth, self.landmarks)
 
     def predict(self, coordinates: Coordinates, masses: Array, inputs: Array) -> Array:
         runs = blocks(len(inputs), len(masses))

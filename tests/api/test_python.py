@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import erf
 
 import fp_solver as fp
 from benchmarks import exact
@@ -65,6 +66,18 @@ def test_the_huber_loss_far_from_its_targets_is_a_potential(make_case):
     result = fp.solve(make_case("w", network=network, weight_decay=0.5))
     assert (
         exact.l1_error(result, exact.quadratic(0.5, np.eye(1), 1, 0, [0.0], np.eye(1) / 4)) < 1e-6
+    )
+
+
+def test_a_prediction_far_from_the_data_is_integrated_finely(make_case):
+    """The data say nothing at x = 0, so the density stays N(0.2, 0.25)."""
+    network = fp.Network("erf(w * x)", [0.0], [1.0])
+    case = make_case(
+        "w", network=network, potential="(w - 0.2)**2", initial=fp.Gaussian([0.2], 0.5)
+    )
+    x = np.array([1.0, 300.0])
+    assert fp.solve(case).predict(x) == pytest.approx(
+        erf(0.2 * x / np.sqrt(1 + x**2 / 2)), abs=1e-6
     )
 
 
