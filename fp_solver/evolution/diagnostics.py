@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import xlogy
 
 from fp_solver.errors import InputError
-from fp_solver.evolution.entropies import divergence, fisher_information
+from fp_solver.evolution.entropies import Entropies
 from fp_solver.evolution.gibbs import Gibbs, GibbsFinder
 from fp_solver.evolution.pair import Track
 from fp_solver.fem.expectation import expectation
@@ -73,12 +72,13 @@ class Diagnostics:
         values = {"mass": float(space.weights @ density)}
         values |= zip(mean_columns(case), mean, strict=True)
         values |= {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
-        q_log_q = self._start.entropy() if rough else space.weights @ xlogy(density, abs(density))
-        parts = variation.energies(density) | {"entropy": case.temperature * float(q_log_q)}
-        values |= parts | {"free_energy": sum(parts.values())}
         g = variation(density)
         gibbs = self._finder.find(track, snapshot, g, time in case.saved_times)
-        values |= self._relative_to(gibbs, track, g, float(q_log_q) if rough else None)
+        values |= self._entropies(
+            track, snapshot, g / case.temperature, gibbs, None if rough else error
+        )
+        energies = variation.energies(density)
+        values |= energies | {"free_energy": sum(energies.values()) + values["entropy"]}
         clear = values["kl"] > RATIO_FLOOR * max(error, 1e-14)
         values["lsi_ratio"] = values["fisher"] / (2 * values["kl"]) if clear else np.nan
         values["duality_gap"] = case.temperature * values["kl"]
@@ -101,20 +101,23 @@ class Diagnostics:
             bool(abs(held - 1) < 2 * self._accuracy),
         )
 
-    def _relative_to(
-        self, gibbs: Gibbs | str, track: Track, g: Array, rough_entropy: float | None
+    def _entropies(
+        self,
+        track: Track,
+        snapshot: Snapshot,
+        heights: Array,
+        gibbs: Gibbs | str,
+        error: float | None,
     ) -> dict[str, float]:
-        space, density, temperature = track.space, track.density, self._case.temperature
-        heights, masses = g / temperature, space.weights * density
-        if rough_entropy is not None:
-            normaliser = gibbs.log_normaliser if isinstance(gibbs, Gibbs) else np.nan
-            return {"kl": rough_entropy + float(masses @ heights) + normaliser, "fisher": np.nan}
-        # I needs log p only up to a constant. One that matches q's peak keeps the noise least.
-        peak = density.argmax()
-        matched = heights[peak] - heights + np.log(density[peak])
-        fisher = fisher_information(space, temperature, density, g, matched)
-        if not isinstance(gibbs, Gibbs):
-            return {"kl": np.nan, "fisher": fisher}
-        log_gibbs = -heights - gibbs.log_normaliser
-        kl = divergence(space, density, log_gibbs, gibbs.snapshot.space is space)
-        return {"kl": kl, "fisher": fisher}
+        """With no `error`, the track holds only the projection of a rough start."""
+        space, density = track.space, track.density
+        normaliser = gibbs.log_normaliser if isinstance(gibbs, Gibbs) else np.nan
+        if error is None:
+            q_log_q, fisher = self._start.entropy(self._accuracy), np.nan
+            kl = q_log_q + float(space.weights @ (density * heights)) + normaliser
+        else:
+            entropies = Entropies(space, density, heights).refine(snapshot, error, self._accuracy)
+            q_log_q, fisher, kl = entropies.q_log_q(), entropies.fisher(), np.nan
+            if isinstance(gibbs, Gibbs):
+                kl = entropies.divergence(normaliser, gibbs.snapshot.space is space)
+        return {"entropy": self._case.temperature * q_log_q, "kl": kl, "fisher": fisher}

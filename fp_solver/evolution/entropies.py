@@ -1,43 +1,103 @@
-"""The divergence and the Fisher information of q from p_q, given q's values at the nodes.
+"""The entropy of q, and its divergence and Fisher information relative to p_q.
 
 A computed q dips below zero in its tails by about its error, which ruins the plain formulas.
 """
 
 import numpy as np
+from scipy.special import xlogy
 
+from fp_solver.fem import indicators
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import fit
 from fp_solver.fem.flux import flux, slopes_of
+from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
-
-def log_ratio(density: Array, log_gibbs: Array) -> Array:
-    """log(q/p), with |q| kept above its noise, and 0 where both are lost in that noise."""
-    noise = max(-density.min(), 1e-16 * density.max())
-    ratio = np.log(np.maximum(abs(density), noise)) - log_gibbs
-    ratio[(density < 3 * noise) & (log_gibbs < np.log(3 * noise))] = 0
-    return ratio
+# How much less well a mesh may resolve q log q than q, before that is put down to a dip in q.
+USUAL_LOSS = 100.0
 
 
-def divergence(space: Space, density: Array, log_gibbs: Array, same_mesh: bool) -> float:
-    """KL(q‖p). With `same_mesh`, p was normalised on this space, and no digits cancel."""
-    ratio = log_ratio(density, log_gibbs)
-    if not same_mesh:
-        return max(float(space.weights @ (density * ratio)), 0.0)
-    gibbs, small = np.exp(np.maximum(log_gibbs, -300)), ratio.clip(-1, 1)
-    excess = np.expm1(small)
-    near = gibbs * (small * (1 + excess) - excess)
-    far = density * (ratio - 1) + gibbs
-    return max(float(space.weights @ np.where(abs(ratio) < 1, near, far)), 0.0)
+class Entropies:
+    """`heights` is g/λ. Where q has a deep dip, log q gets a finer grid than q needs."""
 
+    def __init__(self, space: Space, density: Array, heights: Array) -> None:
+        self._space, self._density, self._heights = space, density, heights
+        self._noise = max(-density.min(), 1e-16 * density.max())
+        self._refined = False
 
-def fisher_information(
-    space: Space, temperature: float, density: Array, g: Array, log_gibbs: Array
-) -> float:
-    """I(q‖p) as ∫ (λ∇q + q∇g)·∇log(q/p) / λ, which never divides by q."""
-    ratio = log_ratio(density, log_gibbs)
-    pairs = enumerate(zip(slopes_of(space, g), slopes_of(space, ratio), strict=True))
-    total = sum(
-        space.weights @ (flux(space, k, temperature, density, slope) * ratio_slope)
-        for k, (slope, ratio_slope) in pairs
-    )
-    return max(float(total) / temperature, 0.0)
+    def refine(self, snapshot: Snapshot, error: float, accuracy: float) -> "Entropies":
+        """`error` is the estimate of the density's own."""
+        home, density, peak = snapshot.space, self._density, self._density.max()
+        allowed = max(accuracy, USUAL_LOSS * error)
+        if home is not self._space:
+            return self
+        surveys = indicators.survey(home, xlogy(density, abs(density) / peak))
+        if sum(survey.cell_errors.sum() for survey in surveys) <= allowed:
+            return self
+        size = self._pointwise_fisher() @ home.weights + 1e-300
+
+        def on(space: BoxSpace) -> Entropies:
+            nodes = [axis.nodes for axis in space.axes]
+            finer = Entropies(
+                space, *home.resample(np.array([density, self._heights]), nodes).reshape(2, -1)
+            )
+            finer._noise, finer._refined = max(self._noise, finer._noise), True
+            return finer
+
+        def sample(space: BoxSpace) -> Array:
+            finer = on(space)
+            return (
+                xlogy(finer._density, abs(finer._density) / peak)
+                + finer._pointwise_fisher() / size / 10
+            )
+
+        edges = [axis.edges for axis in home.axes]
+        return on(fit(sample, home, allowed, np.inf, edges, max(50_000, 6 * home.size)).space)
+
+    def q_log_q(self) -> float:
+        return float(self._space.weights @ xlogy(self._density, abs(self._density)))
+
+    def divergence(self, log_normaliser: float, same_mesh: bool) -> float:
+        """KL(q‖p). With `same_mesh`, p was normalised on q's space, and no digits cancel."""
+        weights, density = self._space.weights, self._density
+        log_gibbs = -self._heights - log_normaliser
+        ratio = self._log_ratio(log_gibbs)
+        if not same_mesh:
+            return max(float(weights @ (density * ratio)), 0.0)
+        gibbs, small = np.exp(np.maximum(log_gibbs, -300)), ratio.clip(-1, 1)
+        excess = np.expm1(small)
+        near = gibbs * (small * (1 + excess) - excess)
+        far = density * (ratio - 1) + gibbs
+        return max(float(weights @ np.where(abs(ratio) < 1, near, far)), 0.0)
+
+    def fisher(self) -> float:
+        """I(q‖p) as ∫ (∇q + q∇g/λ)·∇log(q/p), which divides by no noisy q."""
+        space, density, heights = self._space, self._density, self._heights
+        if self._refined:
+            return float(self._pointwise_fisher() @ space.weights)
+        # It needs log p only up to a constant. One that matches q's peak keeps the noise least.
+        peak = density.argmax()
+        ratio = self._log_ratio(heights[peak] - heights + np.log(density[peak]))
+        pairs = zip(self._fluxes(), slopes_of(space, ratio), strict=True)
+        return max(float(sum(space.weights @ (one * other) for one, other in pairs)), 0.0)
+
+    def _pointwise_fisher(self) -> Array:
+        """This stays bounded at a zero of q, where log q does not."""
+        density = self._density
+        return (
+            sum(part**2 for part in self._fluxes())
+            * density
+            / (density**2 + (10 * self._noise) ** 2)
+        )
+
+    def _fluxes(self) -> list[Array]:
+        slopes = enumerate(slopes_of(self._space, self._heights))
+        return [flux(self._space, k, 1.0, self._density, slope) for k, slope in slopes]
+
+    def _log_ratio(self, log_gibbs: Array) -> Array:
+        """log(q/p), with |q| kept above its noise, and 0 where both are lost in that noise."""
+        density, noise = self._density, self._noise
+        ratio = np.log(np.maximum(abs(density), noise)) - log_gibbs
+        ratio[(density < 3 * noise) & (log_gibbs < np.log(3 * noise))] = 0
+        return ratio

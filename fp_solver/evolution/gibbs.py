@@ -164,8 +164,10 @@ def _spaced(coordinates: Array, gap: float) -> Array:
 
 def _deepen_hidden_wells(space: BoxSpace, heights: Array) -> Array:
     """Lowers each minimum that the nodes straddle as far as it might go, to get it refined."""
-    lines = [np.unique(axis.nodes, return_index=True)[1] for axis in space.axes]
-    tensor = space.tensor(heights)[np.ix_(*lines)]
+    lines = [axis.firsts for axis in space.axes]
+    tensor = space.tensor(heights)
+    for k, line in enumerate(lines):
+        tensor = tensor.take(line, axis=k)
     centre = (slice(1, -1),) * space.dimension
     inner = tensor[centre]
     lowest = np.ones(inner.shape, dtype=bool)

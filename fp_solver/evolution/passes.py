@@ -14,6 +14,7 @@ from fp_solver.fem.policy import choose_resolution, require_solvable
 from fp_solver.fem.resolution import Resolution
 from fp_solver.fem.start import Start, prepare_start
 from fp_solver.model.case import Case
+from fp_solver.model.derivatives import check_derivatives
 from fp_solver.model.symmetry import check_symmetries
 
 MOST_PASSES = 6
@@ -37,6 +38,7 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
         start = prepare_start(case, accuracy)
         if not attempt:
             check_symmetries(case, start.bounds)
+            check_derivatives(case, *start.representatives)
         resolution = choose_resolution(case, start, accuracy, attempt)
         final = hopeless or attempt == MOST_PASSES - 1 or accuracy <= FINEST
         report = (lambda time, n=attempt + 1: progress(time, n)) if progress else None
@@ -88,7 +90,7 @@ def _explain(result: Result, shortfall: str | None) -> str | None:
     if len(result.times) < len(case.saved_times):
         reached = result.history["time"].max(initial=0)
         return (
-            f"The run stopped at t = {reached:.6g}, because {result.failure or shortfall}. "
+            f"The run stopped at t = {reached:.6g}, because {shortfall or result.failure}. "
             "Check the model there, shorten solve.end_time, or loosen solve.tolerance."
         )
     if result.error_estimate <= case.tolerance:

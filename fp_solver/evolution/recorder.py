@@ -78,6 +78,10 @@ class Recorder:
             f"between t = {times[0]:.6g} and t = {times[-1]:.6g}."
             for reason, times in self._absent.items()
         )
+        if self._start.rough and self._rows:
+            notes += (
+                "The start is not smooth, or meets a wall, so some of its diagnostics are null.",
+            )
         return Result(
             self._case,
             dict(zip(self._columns, table.T.copy(), strict=True)),

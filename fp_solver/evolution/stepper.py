@@ -10,7 +10,7 @@ from fp_solver.evolution.anderson import Anderson
 from fp_solver.evolution.defect import Defect
 from fp_solver.evolution.radau import Tableau
 from fp_solver.fem.flux import Transport
-from fp_solver.fem.matrices import in_both_precisions
+from fp_solver.fem.matrices import InAnyPrecision
 from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
@@ -54,7 +54,7 @@ class Stepper:
         self._inverse: Inverse | None = None
         volumes, kind = self.space.node_volumes, self.space.precision
         self._scales = np.sqrt(volumes / volumes.max()).astype(kind)
-        self._weights = in_both_precisions(self.space.weights)
+        self._weights = InAnyPrecision(self.space.weights)
         self._emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
         self._resolution = CHANGE_NOISE * float(np.finfo(kind).eps)
 

@@ -71,6 +71,11 @@ class Axis:
         return dofs
 
     @cached_property
+    def firsts(self) -> Array:
+        """The first stored node of each unknown."""
+        return np.unique(self.dofs, return_index=True)[1]
+
+    @cached_property
     def dof_weights(self) -> Array:
         """The diagonal of the mass matrix."""
         return np.bincount(self.dofs, self.weights)

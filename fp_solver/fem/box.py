@@ -1,7 +1,7 @@
 """The finite-element space on a box: a tensor product of axes."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from math import prod
 
 import numpy as np
@@ -11,13 +11,18 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.direct_inverse import BandedInverse, SparseInverse
 from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.matrices import Banded, Matrix, in_both_precisions
+from fp_solver.fem.matrices import Banded, InAnyPrecision, Matrix
 from fp_solver.fem.separable_inverse import SeparableInverse
 from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.model.arrays import Array
 
 BANDED_WORK = 100_000
 MOST_FACTORED = 150_000  # nodes in 2D, beyond which sparse factors are too slow and too large
+
+
+@lru_cache(maxsize=3)  # a state and its trend move one after the other
+def _carrier(axis: Axis, source: Axis) -> Matrix:
+    return axis.continuous(axis.projection(source))
 
 
 class BoxSpace(Grid):
@@ -63,7 +68,7 @@ class BoxSpace(Grid):
             return Banded.of(operator, axis.starts) if banded else operator
 
         return [
-            [in_both_precisions(quickest(a, operator)) for operator in (a.derivative, a.divergence)]
+            [InAnyPrecision(quickest(a, operator)) for operator in (a.derivative, a.divergence)]
             for a in self.axes
         ]
 
@@ -102,7 +107,7 @@ class BoxSpace(Grid):
 
     def transfer(self, source: Grid) -> Callable[[Array], Array]:
         operators = [
-            None if axis is old else axis.continuous(axis.projection(old))
+            None if axis is old else _carrier(axis, old)
             for axis, old in zip(self.axes, source.axes, strict=True)
         ]
         return lambda state: source.apply_each(operators, state)
@@ -126,12 +131,14 @@ class BoxSpace(Grid):
 
     @cached_property
     def _copies(self) -> tuple[Array, Array]:
-        firsts = [np.unique(axis.dofs, return_index=True)[1][axis.dofs] for axis in self.axes]
+        firsts = [axis.firsts[axis.dofs] for axis in self.axes]
         originals = np.ravel_multi_index(np.ix_(*firsts), self.shape).ravel()
         copies = np.flatnonzero(originals != np.arange(self.size))
         return copies, originals[copies]
 
     def truncate(self, state: Array) -> Array:
+        if not any(axis.open_ends.any() for axis in self.axes):
+            return state
         tapers = []
         for direction, axis in enumerate(self.axes):
             reach = indicators.reach(axis, self.marginal(direction, abs(state)))[[0, -1]]

@@ -18,7 +18,7 @@ from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.fitting import fit, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.limits import require_memory
-from fp_solver.fem.matrices import along, dense, in_both_precisions
+from fp_solver.fem.matrices import InAnyPrecision, along, dense
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array, open_grid
 from fp_solver.model.domain import Box
@@ -51,7 +51,7 @@ class Convolver:
         expansion = self._expand(target.bounds - source.bounds[:, ::-1], peak, rough)
         inner_source, inner_target = _shortened(source), _shortened(target)
         links = [
-            in_both_precisions(_link(*parts))
+            InAnyPrecision(_link(*parts))
             for parts in zip(
                 expansion.cores,
                 expansion.lags.axes,

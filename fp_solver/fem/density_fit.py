@@ -30,7 +30,9 @@ def fit_gaussian(law: Gaussian, domain: Box, error: float) -> DensityFit:
     if not domain.contains(bounds.T).all() or domain.periodic.any():
         return fit_density(density, domain, error)
     pins = [np.empty(0)] * domain.dimension
-    first = plain_space(domain, bounds, [2] * domain.dimension, 4 - round(2 * np.log10(error)))
+    digits = -np.log10(error)
+    cells, degree = (2, 5 + 2.5 * digits) if digits < 10.5 else (4, 2.1 * digits)
+    first = plain_space(domain, bounds, [cells] * domain.dimension, round(degree))
     return _fit_normalised(density, first, error, pins), pins
 
 

@@ -75,7 +75,7 @@ class SparseInverse:
     def __init__(self, grid: Grid, temperature: float, slopes: list[Array]) -> None:
         self._grid = grid
         counts = [len(axis.dof_weights) for axis in grid.axes]
-        lines = [np.unique(axis.dofs, return_index=True)[1] for axis in grid.axes]
+        lines = [axis.firsts for axis in grid.axes]
         self._nodes = np.ravel_multi_index(np.ix_(*lines), grid.shape).ravel()
         self._places = np.ravel_multi_index(np.ix_(*(a.dofs for a in grid.axes)), counts).ravel()
         unknowns = np.arange(len(self._nodes)).reshape(counts)

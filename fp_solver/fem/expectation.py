@@ -13,7 +13,7 @@ from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, sha
 from fp_solver.model.functions import Function
 from fp_solver.model.network import Risk
 
-MOST_INPUTS = 8  # of the largest, which decide the grid for all the others
+INPUTS_PER_GRID = 6
 
 
 def resolve_product(function: Function, snapshot: Snapshot, accuracy: float) -> tuple[Fit, float]:
@@ -54,9 +54,12 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
 
 
 def predict(risk: Risk, inputs: Array, snapshot: Snapshot, accuracy: float) -> Array:
-    """E_q h(θ, x). At inputs far from the data, the neuron may be too sharp for q's own mesh."""
-    largest = inputs[np.argsort(abs(inputs).sum(axis=1))[-MOST_INPUTS:]]
-    weights = np.random.default_rng(0).uniform(1, 2, len(largest))
-    space = resolve_product(risk.mixture(largest, weights), snapshot, accuracy)[0].space
-    density = snapshot.space.resample(snapshot.values, [axis.inner_nodes for axis in space.axes])
-    return risk.predict(space.coordinates, space.weights * density.ravel(), inputs)
+    """E_q h(θ, x). At a new input, the neuron may have kinks or detail that q's mesh lacks."""
+    predictions = [np.empty(0)]
+    for first in range(0, len(inputs), INPUTS_PER_GRID):
+        group = inputs[first : first + INPUTS_PER_GRID]
+        mixture = risk.mixture(group, np.random.default_rng(0).uniform(1, 2, len(group)))
+        space = resolve_product(mixture, snapshot, accuracy / 100)[0].space
+        density = snapshot.space.resample(snapshot.values, [a.inner_nodes for a in space.axes])
+        predictions.append(risk.predict(space.coordinates, space.weights * density.ravel(), group))
+    return np.concatenate(predictions)

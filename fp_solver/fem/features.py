@@ -7,7 +7,7 @@ import numpy as np
 from fp_solver.fem.compression import Compressor
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.limits import require_memory
-from fp_solver.fem.matrices import in_both_precisions
+from fp_solver.fem.matrices import InAnyPrecision
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 from fp_solver.model.functions import require_finite
@@ -34,10 +34,10 @@ class Features:
         self._shape, pivot, factor = _factor(space, mixtures)
         weights = space.weights.reshape(self._shape)
         rest = values.reshape(-1, *self._shape)[:, :, pivot].reshape(len(inputs), -1)
-        self._rest = in_both_precisions(rest)
-        self._weighted_rest = in_both_precisions((rest * weights[:, pivot].ravel()).T)
-        self._factor = in_both_precisions(factor[:, None])
-        self._weighted_factor = in_both_precisions(factor * weights[0, :, 0] / weights[0, pivot, 0])
+        self._rest = InAnyPrecision(rest)
+        self._weighted_rest = InAnyPrecision((rest * weights[:, pivot].ravel()).T)
+        self._factor = InAnyPrecision(factor[:, None])
+        self._weighted_factor = InAnyPrecision(factor * weights[0, :, 0] / weights[0, pivot, 0])
 
     def predictions(self, density: Array) -> Array:
         batch, kind = density.shape[:-1], density.dtype

@@ -6,6 +6,7 @@ from operator import iadd
 
 import numpy as np
 
+from fp_solver.fem.matrices import InAnyPrecision
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
@@ -32,7 +33,7 @@ class Transport:
 
     def __init__(self, space: Space, temperature: float, slopes: Sequence[Array]) -> None:
         self._space, self._temperature = space, temperature
-        self._slopes = {np.dtype(float): slopes}
+        self._slopes = [InAnyPrecision(slope) for slope in slopes]
         self._outflow = space.outflow(slopes)
 
     def rate(self, density: Array) -> Array:
@@ -48,9 +49,7 @@ class Transport:
 
     def unjoined(self, density: Array, extra_fluxes: Sequence[Array] = ()) -> Array:
         space, kind = self._space, density.dtype
-        if kind not in self._slopes:
-            self._slopes[kind] = [slope.astype(kind) for slope in self._slopes[np.dtype(float)]]
-        slopes = enumerate(self._slopes[kind])
+        slopes = enumerate(slope[kind] for slope in self._slopes)
         fluxes = (flux(space, k, self._temperature, density, slope) for k, slope in slopes)
         total = divergence(space, map(iadd, fluxes, extra_fluxes) if extra_fluxes else fluxes)
         if self._outflow is not None:

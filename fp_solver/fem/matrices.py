@@ -29,7 +29,7 @@ class Banded:
         runs = [slice(*pair) for pair in pairwise([*breaks[firsts], breaks[-1]])]
         return cls(operator.shape, [(run, np.array(dense(operator[run, run]))) for run in runs])
 
-    def astype(self, kind: type) -> "Banded":
+    def astype(self, kind: np.dtype) -> "Banded":
         return Banded(self.shape, [(run, block.astype(kind)) for run, block in self.blocks])
 
 
@@ -42,9 +42,15 @@ def matrix(
     return sparse.csr_array((entries, (rows, columns)), shape=shape)
 
 
-def in_both_precisions(operator: Matrix) -> dict[np.dtype, Matrix]:
-    """Looked up by the type of what it is applied to."""
-    return {np.dtype(float): operator, np.dtype(np.float32): operator.astype(np.float32)}
+class InAnyPrecision(dict[np.dtype, Matrix]):
+    """An operator, looked up by the type of what it is applied to."""
+
+    def __init__(self, operator: Matrix) -> None:
+        super().__init__({np.dtype(float): operator})
+
+    def __missing__(self, kind: np.dtype) -> Matrix:
+        self[kind] = self[np.dtype(float)].astype(kind)
+        return self[kind]
 
 
 def dense(operator: Matrix) -> Array:

@@ -39,10 +39,15 @@ class Snapshot:
     def marginal(self, *directions: int) -> "Snapshot":
         """The density of the variables at those places, in increasing order."""
         axes = self.space.axes
+        if not directions or not set(directions) <= set(range(len(axes))):
+            raise InputError(f"marginal takes places of variables, from 0 to {len(axes) - 1}.")
         sums = [None if k in directions else axis.weights[None] for k, axis in enumerate(axes)]
         kept = BoxSpace([axes[k] for k in sorted(directions)])
         return Snapshot(kept, self.space.apply_each(sums, self.values))
 
     def on_grid(self, *coordinates: Array) -> Array:
         """On the tensor grid with those coordinates along each variable."""
-        return np.maximum(self.space.resample(self.values, coordinates), 0)
+        lines = [numbers(x, "coordinates").ravel() for x in coordinates]
+        if len(lines) != self.dimension:
+            raise InputError(f"on_grid takes {self.dimension} array(s): one a variable.")
+        return np.maximum(self.space.resample(self.values, lines), 0)

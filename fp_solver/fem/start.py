@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 from scipy.special import xlogy
 
 from fp_solver.errors import InputError
 from fp_solver.fem import indicators
+from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.density_fit import fit_density, fit_gaussian, sample_density
 from fp_solver.fem.expectation import expectation
-from fp_solver.fem.fitting import Fit, pinned, plain_space
+from fp_solver.fem.fitting import Fit, fit, pinned, plain_space
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -40,7 +42,7 @@ class Start(ABC):
         """With `crude`, from a poorer form of the start, so that the estimate sees its error."""
 
     @abstractmethod
-    def entropy(self) -> float:
+    def entropy(self, accuracy: float) -> float:
         """∫ q log q."""
 
     @abstractmethod
@@ -62,9 +64,18 @@ class FittedStart(Start):
         source = self._crude if crude else self.snapshot
         return space.join(space.transfer(source.space)(source.values))
 
-    def entropy(self) -> float:
-        values = self.snapshot.values
-        return float(self.snapshot.space.weights @ xlogy(values, abs(values)))
+    def entropy(self, accuracy: float) -> float:
+        home, values = self.snapshot.space, self.snapshot.values
+
+        def sample(space: BoxSpace) -> Array:
+            density = home.resample(values, [axis.inner_nodes for axis in space.axes]).ravel()
+            return xlogy(density, abs(density))
+
+        # Where q reaches zero, q log q needs a finer grid than q does.
+        fitted = fit(
+            sample, home, 3 * accuracy, np.inf, [a.edges for a in home.axes], 6 * home.size + 50_000
+        )
+        return float(fitted.space.weights @ fitted.values)
 
     def expectation(self, function: Function, accuracy: float) -> float:
         return expectation(function, self.snapshot, accuracy)
@@ -79,7 +90,7 @@ class SampledStart(Start):
     def project(self, space: BoxSpace, crude: bool) -> Array:
         return space.join(space.deposit(self._points, self._masses))
 
-    def entropy(self) -> float:
+    def entropy(self, accuracy: float) -> float:
         return np.inf
 
     def expectation(self, function: Function, accuracy: float) -> float:
@@ -113,7 +124,7 @@ class IntegratedStart(Start):
         self._entropy = rule.entropy()
         return space.join(space.deposit(rule.points, rule.masses))
 
-    def entropy(self) -> float:
+    def entropy(self, accuracy: float) -> float:
         return self._entropy
 
     def expectation(self, function: Function, accuracy: float) -> float:
@@ -169,18 +180,38 @@ def _from_samples(law: Samples, domain: Box) -> Start:
 
 
 def _from_snapshot(earlier: Snapshot, domain: Box) -> Start:
-    """The part of `earlier` that lies in the domain."""
+    """The part of `earlier` that lies in the domain, once it is wrapped round any period."""
     source = earlier.space
-    bounds = source.bounds.T.clip(*domain.bounds.T).T
+    images = [
+        _images(*parts) for parts in zip(source.axes, domain.bounds, domain.periodic, strict=True)
+    ]
+    bounds = np.array([(axes[0].span[0], axes[-1].span[1]) for axes in images])
+    bounds = bounds.T.clip(*domain.bounds.T).T
     if (bounds[:, 0] < bounds[:, 1]).all():
         degree = max(int(axis.degrees.max()) for axis in source.axes)
-        plain = plain_space(domain, bounds, [1] * source.dimension, degree)
-        inside = pinned(plain, [axis.edges for axis in source.axes])
-        pairs = zip(inside.axes, source.axes, strict=True)
-        values = source.apply_each([new.projection(old) for new, old in pairs], earlier.values)
+        inside = plain_space(domain, bounds, [1] * source.dimension, degree)
+        for group in zip_longest(*images):
+            inside = pinned(inside, [np.empty(0) if axis is None else axis.edges for axis in group])
+        operators = [
+            sum(new.projection(old) for old in axes)
+            for new, axes in zip(inside.axes, images, strict=True)
+        ]
+        values = source.apply_each(operators, earlier.values)
         if values @ inside.weights > 1e-3:
             return FittedStart(Snapshot(inside, values), rough=True)
     raise InputError("The start has no mass: initial.result lies outside [domain] box.")
+
+
+def _images(axis: Axis, limits: Array, periodic: bool) -> list[Axis]:
+    """The axis, moved by each whole number of periods that leaves some of it within `limits`."""
+    if not periodic:
+        return [axis]
+    period = limits[1] - limits[0]
+    first, last = (limits - axis.span[::-1]) / period
+    turns = range(int(np.floor(first + 1e-9)) + 1, int(np.ceil(last - 1e-9)))
+    if len(turns) > 100:
+        raise InputError('initial.result is many periods wide. Use the uniform density = "1".')
+    return [Axis(axis.edges + turn * period, axis.degrees) for turn in turns]
 
 
 def _meets_wall(fitted: Fit, error: float) -> bool:

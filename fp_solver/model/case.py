@@ -118,6 +118,9 @@ class Case:
     def _check_names(self) -> None:
         if not isinstance(self.variables, list | tuple) or not self.variables:
             raise InputError('variables must be a list of names, such as ["a", "b"].')
+        for table in ("parameters", "observables"):
+            if not isinstance(getattr(self, table), Mapping):
+                raise InputError(f"{table} must be a dict, with a name for each.")
         names = [*self.variables, *self.parameters]
         for name in [*names, *self.observables]:
             if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
@@ -147,6 +150,7 @@ class Case:
         kinds: dict[str, tuple[Any, str]] = {
             "network": (Network | None, "a Network"),
             "domain": (Box | None, "a Box"),
+            "terms": (list | tuple, "a list"),
             "mesh": (MeshOptions, "a MeshOptions"),
             "initial": (
                 Gaussian | Density | Samples | ComputedDensity | None,
@@ -176,8 +180,10 @@ class Case:
         if self.interaction is not None:
             terms.append(Interaction(self.function(self.interaction, "interaction")))
         for term in self.terms:
-            if not isinstance(term, EnergyTerm):
-                raise InputError("Each of terms needs a name, and methods energy and variation.")
+            if isinstance(term, type) or not isinstance(term, EnergyTerm):
+                raise InputError(
+                    "Each of terms must be an instance with a name, energy and variation."
+                )
             if not str(term.name).isidentifier() or term.name in [t.name for t in terms]:
                 raise InputError(f"The energy term {term.name!r} needs a one-word name of its own.")
             terms.append(term)

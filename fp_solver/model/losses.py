@@ -68,10 +68,10 @@ LOSSES: dict[str, type[Loss]] = {
 
 
 def make_loss(loss: str | Loss) -> Loss:
-    if isinstance(loss, Loss):
+    if isinstance(loss, Loss) and not isinstance(loss, type):
         return loss
     if not isinstance(loss, str):
-        raise InputError("network.loss must be a name, or have methods value and derivative.")
+        raise InputError("network.loss must be a name, or an instance with value and derivative.")
     if loss.lower() not in LOSSES:
         raise InputError(f"network.loss '{loss}' is unknown. {suggest(loss, LOSSES)}")
     return LOSSES[loss.lower()]()

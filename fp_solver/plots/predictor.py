@@ -32,13 +32,23 @@ def predictor_figure(result: Result, network: Network, predictions: Array) -> Fi
     return figure
 
 
+def _sketch(result: Result, inputs: Array, time: float) -> Array:
+    """Among the data, the density's own quadrature is accurate enough to draw."""
+    risk, state = result.case.risk, result.states[time]
+    assert risk is not None
+    return risk.predict(state.space.coordinates, state.space.weights * state.values, inputs)
+
+
 def _draw_curves(axes: Axes, result: Result, network: Network, rows: slice) -> None:
     x = np.linspace(network.inputs.min(), network.inputs.max(), 150)
     times = few(list(result.states))
     axes.plot(network.inputs[rows], network.targets[rows], ".", color="0.25", label="data")
     for time, shade in zip(times, np.linspace(1, 0.35, len(times))[::-1], strict=True):
         axes.plot(
-            x, result.predict(x, time), color=colormaps["Blues"](shade), label=time_label(time)
+            x,
+            _sketch(result, x[:, None], time),
+            color=colormaps["Blues"](shade),
+            label=time_label(time),
         )
     axes.set_xlabel(network.columns[0], parse_math=False)
     axes.set_ylabel("prediction $h_{q_t}$")
@@ -50,7 +60,7 @@ def _draw_map(axes: Axes, result: Result, network: Network, rows: slice) -> None
     count = int(np.clip(np.sqrt(MAP_WORK / result.states[time].space.size), 15, 50))
     margin = 0.05 * np.ptp(inputs, axis=0)
     x, y = np.linspace(inputs.min(axis=0) - margin, inputs.max(axis=0) + margin, count).T
-    values = result.predict(as_points(open_grid([x, y])), time).reshape(count, count).T
+    values = _sketch(result, as_points(open_grid([x, y])), time).reshape(count, count).T
     limit = float(max(abs(values).max(), abs(targets).max())) or 1.0
     filled = axes.contourf(x, y, values, np.linspace(-limit, limit, 22), cmap="RdBu_r")
     axes.scatter(

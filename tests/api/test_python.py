@@ -81,6 +81,38 @@ def test_a_prediction_far_from_the_data_is_integrated_finely(make_case):
     )
 
 
+def test_a_prediction_finds_a_kink_that_the_data_lack(make_case):
+    network = fp.Network("0 * a + relu(u - a) * (u != 0)", {"u": [0.0]}, [0.0])
+    z = np.linspace(-2.1, 2.2, 9)
+    result = fp.solve(make_case("a", network=network, weight_decay=1, tolerance=1e-9))
+    wanted = (z * (1 + erf(z / 2**0.5)) / 2 + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)) / 2
+    assert result.predict(z / 2) == pytest.approx(wanted, abs=1e-9)
+
+
+def test_an_earlier_result_is_wrapped_round_a_period(make_case):
+    earlier = fp.solve(make_case(initial=fp.Point([0.4]), end_time=0.02)).state()
+    case = make_case(initial=earlier, domain=fp.Box([[-0.5, 0.5]], True), end_time=0.02)
+    law = exact.heat(0.5, (-0.5, 0.5), 0.4, periodic=True)
+    assert exact.l1_error(fp.solve(case), lambda time: law(0.02 + time)) < 2e-6
+
+
+def test_a_wrong_derivative_is_refused(make_case):
+    class Halved(Doubled):
+        def derivative(self, z, y):
+            return z - y
+
+    class Unbalanced(Spread):
+        def energy(self, points, masses):
+            return 2 * super().energy(points, masses)
+
+    for fields in (
+        {"network": fp.Network("x * u", {"u": [1]}, [1], Halved())},
+        {"terms": [Unbalanced()]},
+    ):
+        with pytest.raises(fp.InputError, match="derivative"):
+            fp.solve(make_case(**fields))
+
+
 def test_a_run_goes_on_from_an_earlier_one(network_result):
     case = replace(network_result.case, initial=network_result.state(1.0), end_time=4.0, times=None)
     wanted = network_result.density(POINTS, time=5.0)

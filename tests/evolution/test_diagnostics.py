@@ -83,6 +83,25 @@ def test_the_normaliser_counts_many_narrow_wells(make_case):
     )
 
 
+def test_a_density_with_a_zero_has_its_entropies(make_case):
+    """1 + a cos 2πx, with a falling from 1 by diffusion."""
+    start, times = fp.Density("1 + cos(2 * pi * x)"), np.array([0, 1e-4, 1e-3, 0.01, 0.1])
+    case = make_case(domain=fp.Box([[0, 1]], True), initial=start, times=times, end_time=None)
+    root = np.sqrt(-np.expm1(-4 * np.pi**2 * times))
+    at = fp.solve(case).at
+    assert [e["kl"] for e in at] == pytest.approx(1 - root + np.log((1 + root) / 2), abs=1e-6)
+    assert [e["fisher"] for e in at] == pytest.approx(4 * np.pi**2 * (1 - root), rel=2e-5)
+
+
+def test_a_start_with_a_zero_line_has_its_entropies(make_case):
+    case = make_case(
+        "xy", potential="x**2 / 2 + y**2 / 2", initial=fp.Density("x**2 * exp(-x**2 - y**2)")
+    )
+    first = fp.solve(case).at[0]
+    assert first["kl"] == pytest.approx(2 - np.euler_gamma - np.log(2), abs=1e-5)
+    assert first["fisher"] == pytest.approx(8, rel=1e-3)
+
+
 def test_observables_may_jump_or_oscillate(make_case):
     observables = {"right": "x > 0.3", "wave": "cos(60 * x)", "disk": "x**2 + y**2 < 0.25"}
     observables["square"] = lambda points: points[:, 1] ** 2

@@ -1,11 +1,13 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
 import fp_solver as fp
+from benchmarks import exact
 
 POINTS = np.linspace(-3, 3, 31)[:, None]
 
@@ -23,6 +25,17 @@ def test_a_result_opens_whole_without_its_source_files(cases, tmp_path):
     np.testing.assert_equal(loaded.predictions, result.predictions)
     np.testing.assert_equal(loaded.density(POINTS, time=5), result.density(POINTS, time=5))
     assert fp.solve(loaded.case).density(POINTS) == pytest.approx(result.density(POINTS), abs=1e-9)
+
+
+def test_a_result_of_format_1_opens():
+    """The linear network, whose density is Gaussian, solved to 1e-4."""
+    result = fp.load(Path(__file__).with_name("format_1.h5"))
+    case, network = result.case, result.case.network
+    start = case.initial.mean, case.initial.covariance
+    law = exact.linear_network(0.05, 0.1, network.inputs[:, 0], network.targets, *start)
+    assert exact.l1_error(result, law) < result.error_estimate < 1e-4
+    assert result.predictions.shape == (len(result.history["time"]), 4)
+    assert result.at[-1]["duality_gap"] > 0
 
 
 def test_the_documented_layout_integrates_to_the_mean(network_result, tmp_path):
