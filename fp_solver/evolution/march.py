@@ -20,8 +20,8 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
 # Shares of the accuracy: for each step's error, and for the last update of each iteration.
-TIME_SHARE = 0.3
-SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.4, 0.2
+TIME_SHARE = 0.2
+SCOUT_ITERATION_SHARE, RICH_ITERATION_SHARE = 0.6, 0.3
 LEAST_TIME_ERROR = 4e-14  # that round-off lets the estimate see
 MOST_STEPS = 50_000
 AUDIT = 400  # steps between checks that the end is in reach

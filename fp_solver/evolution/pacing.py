@@ -6,14 +6,14 @@ SLOW_ITERATIONS = 28
 MOST_GROWTH = 4.0
 # An exact inverse repays its cost once the iteration has struggled this often, with at least this
 # many steps of a bearable length still to go.
-STRUGGLES, LONG_WAY = 3, 100
+STRUGGLES, LONG_WAY = 10, 150
 
 
 class Pace:
     def __init__(self, length: float, stages: int, end_time: float) -> None:
         self.length, self._end_time = length, end_time
         self._exponent = -1 / (2 * stages - 1)
-        self._last_ideal = np.inf
+        self._last_ideal, self._untried = np.inf, True
         self._ceiling = np.inf  # where the iteration last struggled
         self._exact_beyond, self._struggles = np.inf, 0
 
@@ -29,13 +29,16 @@ class Pace:
 
     def aim(self, remaining: float) -> None:
         """Fits the step to the time left before a stop, without leaving a sliver."""
-        if remaining <= self.length:
+        # The first length is only a guess. Later ones leave a margin for the state that is saved.
+        reach = self.length * (1.4 if self._untried else 0.93)
+        self._untried = False
+        if remaining <= reach or remaining == self.length:
             self.length = remaining
-        elif remaining < 2 * self.length:
-            self.length = 0.5 * remaining
+        elif remaining < self.length + reach:
+            self.length = min(0.52 * remaining, self.length)
 
     def _scale(self, error_ratio: float) -> float:
-        return 0.88 * max(error_ratio, 1e-30) ** self._exponent
+        return 0.95 * max(error_ratio, 1e-30) ** self._exponent
 
     def after_error(self, error_ratio: float) -> float:
         """Shortens a step whose error was too large, and gives the factor."""

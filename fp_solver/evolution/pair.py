@@ -96,10 +96,10 @@ class Pair:
         """The L1 distance between the two at the scout's nodes: the error that they evolved."""
         return float(self.scout.stepper.norms(self.down(self.rich.state) - self.scout.state))
 
-    def representation_error(self, answers_on_scout: bool) -> float:
-        """What the answer's space can't hold, even where its nodal values are right."""
+    def unresolved(self, answers_on_scout: bool) -> tuple[float, float]:
+        """The detail and the tails that the answer's space can't hold, even with right nodes."""
         rich, scout = self.rich, self.scout
-        error = rich.space.unresolved(rich.state)
+        detail, tails = rich.space.unresolved(rich.state)
         if answers_on_scout:
-            error += rich.space.distance(rich.state, scout.space, scout.state)
-        return error
+            detail += rich.space.distance(rich.state, scout.space, scout.state)
+        return detail, tails

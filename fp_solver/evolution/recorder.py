@@ -17,6 +17,7 @@ SAFETY = 1.25
 # The two tracks' difference can pass through zero by chance, so a little of its peak stays.
 # Once they have been far apart, all of it stays: they may have met again in the wrong place.
 PEAK_SHARE = 0.01
+TAILS_SHARE = 0.15  # a cut that has since moved on leaves its mark on both tracks
 ROUND_OFF = 3e-14
 
 
@@ -30,7 +31,8 @@ class Recorder:
         self._states: dict[float, Snapshot] = {}
         self._pictures: dict[float, Snapshot] = {}
         self._absent: dict[str, list[float]] = {}
-        self._peak = self._unseen = self._outflow = self._escaped = 0.0
+        self._peak = self._peak_tails = self._outflow = self._escaped = 0.0
+        self._unseen = 2 * start.cut_mass  # errors that the two tracks share
         self.error_estimate = 0.0  # the largest at a saved time after the start
 
     def add(self, moment: Moment) -> None:
@@ -96,12 +98,9 @@ class Recorder:
     def _error(self, moment: Moment) -> float:
         pair = moment.pair
         evolved = pair.discrepancy()
-        self._peak = max(self._peak, evolved)
+        detail, tails = pair.unresolved(self._resolution.answers_on_scout)
+        self._peak, self._peak_tails = max(self._peak, evolved), max(self._peak_tails, tails)
         self._unseen += moment.unseen
-        seen = evolved + pair.representation_error(self._resolution.answers_on_scout)
-        return (
-            SAFETY * seen
-            + np.clip(30 * self._peak, PEAK_SHARE, 1) * self._peak
-            + self._unseen
-            + ROUND_OFF
-        )
+        remembered = np.clip(30 * self._peak, PEAK_SHARE, 1) * self._peak
+        remembered += TAILS_SHARE * self._peak_tails
+        return SAFETY * (evolved + detail + tails) + remembered + self._unseen + ROUND_OFF

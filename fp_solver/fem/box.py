@@ -148,8 +148,7 @@ class BoxSpace(Grid):
             tapers.append(1 - np.exp(-(depths.clip(0, 20) ** 2)) @ axis.open_ends / 2)
         return state * reduce(np.multiply.outer, tapers).ravel()
 
-    def unresolved(self, state: Array) -> float:
-        return sum(
-            float(survey.cell_errors.sum() + survey.end_errors.sum())
-            for survey in indicators.survey(self, state)
-        )
+    def unresolved(self, state: Array) -> tuple[float, float]:
+        surveys = indicators.survey(self, state)
+        detail = sum(survey.cell_errors.sum() for survey in surveys)
+        return float(detail), float(sum(survey.end_errors.sum() for survey in surveys))

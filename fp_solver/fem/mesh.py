@@ -124,7 +124,7 @@ class MeshSpace:
     def truncate(self, state: Array) -> Array:
         return state
 
-    def unresolved(self, state: Array) -> float:
+    def unresolved(self, state: Array) -> tuple[float, float]:
         """Half of what the highest degree holds, as if each further degree held a third as much."""
         root = np.sqrt(self._local_weights)
         lower = basix.tabulate_polynomials(
@@ -133,7 +133,7 @@ class MeshSpace:
         basis = np.linalg.qr((np.asarray(lower) * root).T)[0]
         scaled = self._by_cell(self.values(state)) * root
         top = (scaled - scaled @ basis @ basis.T) / root
-        return float(abs(top).ravel() @ self.weights) / 2
+        return float(abs(top).ravel() @ self.weights) / 2, 0.0
 
     def _place_points(self) -> None:
         mesh, cells = self.mesh, np.arange(len(self._dofs), dtype=np.int32)

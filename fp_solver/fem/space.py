@@ -119,6 +119,6 @@ class Space(Protocol):
         """The state, disturbed by about as much as the truncation of the domain disturbs it."""
         ...
 
-    def unresolved(self, state: Array) -> float:
-        """An estimate of the mass in detail finer than the space, or beyond its truncation."""
+    def unresolved(self, state: Array) -> tuple[float, float]:
+        """Estimates of the mass in detail finer than the space, and beyond its truncation."""
         ...

@@ -32,6 +32,7 @@ class Start(ABC):
     """
 
     snapshot: Snapshot | None = None
+    cut_mass = 0.0  # an estimate of what lies beyond its bounds
 
     def __init__(self, points: Array, masses: Array, bounds: Array, rough: bool) -> None:
         self.bounds, self.rough = bounds, rough
@@ -59,6 +60,8 @@ class FittedStart(Start):
         super().__init__(space.points, values * space.weights, space.bounds, rough)
         self.snapshot = Snapshot(space, values)
         self._crude = crude or self.snapshot
+        if crude:
+            self.cut_mass = sum(x.end_errors.sum() for x in indicators.survey(space, values))
 
     def project(self, space: BoxSpace, crude: bool) -> Array:
         source = self._crude if crude else self.snapshot

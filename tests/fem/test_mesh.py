@@ -60,7 +60,7 @@ def test_a_mean_field_problem_runs_on_triangles(make_case):
         for track in (last.pair.scout, last.pair.rich)
     ]
     assert errors[1] < errors[0] / 2 < 2e-4
-    assert errors[0] < last.pair.discrepancy() + last.pair.representation_error(True)
+    assert errors[0] < last.pair.discrepancy() + last.pair.unresolved(True)[0]
     assert abs(last.pair.rich.outflow) < 1e-9
 
 
