@@ -1,13 +1,15 @@
 """The neuron on one space, for the few inputs whose span holds all the others."""
 
+from functools import cached_property
 from math import prod
 
 import numpy as np
 
 from fp_solver.fem.compression import Compressor
+from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.limits import require_memory
-from fp_solver.fem.matrices import InAnyPrecision
+from fp_solver.fem.matrices import DOUBLE, InAnyPrecision
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 from fp_solver.model.functions import require_finite
@@ -31,7 +33,8 @@ class Features:
             mixtures = np.random.default_rng(0).standard_normal((2, len(inputs))) @ values
         require_finite(mixtures, space.coordinates, risk.label)
         # A field is shaped (before, along, after), around the variable that factors out.
-        self._shape, pivot, factor = _factor(space, mixtures)
+        self._space = space
+        self._direction, self._shape, pivot, factor = _factor(space, mixtures)
         weights = space.weights.reshape(self._shape)
         rest = values.reshape(-1, *self._shape)[:, :, pivot].reshape(len(inputs), -1)
         self._rest = InAnyPrecision(rest)
@@ -48,14 +51,39 @@ class Features:
 
     def field(self, residuals: Array, kind: np.dtype) -> Array:
         """The sum of the neuron at each input, with those weights."""
-        field = self.skeleton.contract(residuals).astype(kind) @ self._rest[kind]
+        coefficients = self.skeleton.contract(residuals).astype(kind)
+        return self._spread(coefficients, self._rest, self._factor)
+
+    def slopes(self, residuals: Array, kind: np.dtype) -> list[Array]:
+        """Of that field."""
+        if self._shape[1] == 1:
+            return slopes_of(self._space, self.field(residuals, kind))
+        coefficients = self.skeleton.contract(residuals).astype(kind)
+        return [self._spread(coefficients, *pair) for pair in self._factored_slopes]
+
+    def _spread(self, coefficients: Array, rest: InAnyPrecision, factor: InAnyPrecision) -> Array:
+        field = coefficients @ rest[coefficients.dtype]
         if self._shape[1] > 1:
-            field = field.reshape(-1, 1, self._shape[2]) * self._factor[kind]
-        return field.reshape(*residuals.shape[:-1], -1)
+            field = field.reshape(-1, 1, self._shape[2]) * factor[field.dtype]
+        return field.reshape(*coefficients.shape[:-1], -1)
+
+    @cached_property
+    def _factored_slopes(self) -> list[tuple[InAnyPrecision, InAnyPrecision]]:
+        """Each direction's slope is a product too, with one of the two parts differentiated."""
+        assert isinstance(self._space, Grid)
+        axes, rest, factor = self._space.axes, self._rest[DOUBLE], self._factor[DOUBLE]
+        others = Grid([axis for k, axis in enumerate(axes) if k != self._direction])
+        pairs = [
+            (InAnyPrecision(others.apply(k, axis.derivative, rest)), self._factor)
+            for k, axis in enumerate(others.axes)
+        ]
+        own = self._rest, InAnyPrecision(axes[self._direction].derivative @ factor)
+        pairs.insert(self._direction, own)
+        return pairs
 
 
-def _factor(space: Space, fields: Array) -> tuple[tuple[int, int, int], int, Array]:
-    """The shape around a variable that factors out, a node of it, and the factor: 1 there."""
+def _factor(space: Space, fields: Array) -> tuple[int, tuple[int, int, int], int, Array]:
+    """A variable that factors out, the shape around it, a node of it, and the factor: 1 there."""
     lengths = space.shape if isinstance(space, Grid) and space.dimension > 1 else ()
     for k, length in enumerate(lengths):
         shape = prod(lengths[:k]), length, prod(lengths[k + 1 :])
@@ -64,5 +92,5 @@ def _factor(space: Space, fields: Array) -> tuple[tuple[int, int, int], int, Arr
         if peak := lines[before, pivot, after]:
             factor = lines[before, :, after] / peak
             if abs(lines - lines[:, pivot, None] * factor[:, None]).max() < 1e-14 * abs(peak):
-                return shape, int(pivot), factor
-    return (1, 1, fields.shape[1]), 0, np.ones(1)
+                return k, shape, int(pivot), factor
+    return 0, (1, 1, fields.shape[1]), 0, np.ones(1)

@@ -11,6 +11,7 @@ from fp_solver.model.arrays import Array
 
 type Matrix = Any  # a NumPy array while small, and a SciPy sparse array or Banded beyond
 
+DOUBLE = np.dtype(float)
 DENSE_SIZE = 450
 LEAST_BLOCK = 10
 
@@ -46,10 +47,10 @@ class InAnyPrecision(dict[np.dtype, Matrix]):
     """An operator, looked up by the type of what it is applied to."""
 
     def __init__(self, operator: Matrix) -> None:
-        super().__init__({np.dtype(float): operator})
+        super().__init__({DOUBLE: operator})
 
     def __missing__(self, kind: np.dtype) -> Matrix:
-        self[kind] = self[np.dtype(float)].astype(kind)
+        self[kind] = self[DOUBLE].astype(kind)
         return self[kind]
 
 

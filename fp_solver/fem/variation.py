@@ -25,15 +25,15 @@ from fp_solver.model.terms import EnergyTerm, Interaction, Potential, lags
 COMPRESSION_SHARE = 0.03
 
 
-# From a change of the density to the change of a field, both in multiples of the given unit.
-type Response = Callable[[Array, float], Array]
+# From a change of the density to the change of ∇g, both in multiples of the given unit.
+type Response = Callable[[Array, float], list[Array]]
 
 
 class Part(Protocol):
     """A term that depends on q. `density` is on the source space, and may be a batch."""
 
     def expand(self, density: Array) -> tuple[Array, Response]:
-        """Its part of g_q, and how that changes with q."""
+        """Its part of g_q, and how its slopes change with q."""
         ...
 
     def energy(self, density: Array) -> float: ...
@@ -49,10 +49,10 @@ class RiskPart:
         predictions = self.source.predictions(density)
         residuals = self.risk.residuals(predictions)
 
-        def respond(change: Array, unit: float) -> Array:
+        def respond(change: Array, unit: float) -> list[Array]:
             shift = np.multiply(self.source.predictions(change), unit, dtype=float)
             moved = self.risk.residuals(predictions + shift) - residuals
-            return self.target.field(moved / unit, change.dtype)
+            return self.target.slopes(moved / unit, change.dtype)
 
         return self.target.field(residuals, density.dtype), respond
 
@@ -64,9 +64,12 @@ class RiskPart:
 class InteractionPart:
     convolve: Callable[[Array], Array]
     weights: Array
+    target: Space
 
     def expand(self, density: Array) -> tuple[Array, Response]:
-        return self.convolve(density), lambda change, _: self.convolve(change)
+        return self.convolve(density), lambda change, _: slopes_of(
+            self.target, self.convolve(change)
+        )
 
     def energy(self, density: Array) -> float:
         return float((self.weights * density) @ self.convolve(density)) / 2
@@ -81,9 +84,9 @@ class UserPart:
     def expand(self, density: Array) -> tuple[Array, Response]:
         field = self._field(density)
 
-        def respond(change: Array, unit: float) -> Array:
+        def respond(change: Array, unit: float) -> list[Array]:
             changed = self._field(density + np.multiply(change, unit, dtype=float))
-            return ((changed - field) / unit).astype(change.dtype)
+            return slopes_of(self.target, ((changed - field) / unit).astype(change.dtype))
 
         return field, respond
 
@@ -113,9 +116,7 @@ class Variation:
     def slopes(self, density: Array) -> list[Array]:
         return self.linearise(density)[0]
 
-    def linearise(
-        self, density: Array
-    ) -> tuple[list[Array], Callable[[Array, float], list[Array]]]:
+    def linearise(self, density: Array) -> tuple[list[Array], Response]:
         """∇g_q, and a function that gives its exact change, which is none if g is fixed."""
         if self._fixed_slopes is not None:
             return self._fixed_slopes, lambda change, unit: []
@@ -124,7 +125,8 @@ class Variation:
         )
 
         def respond(change: Array, unit: float) -> list[Array]:
-            return slopes_of(self.space, reduce(iadd, (each(change, unit) for each in responses)))
+            by_part = (each(change, unit) for each in responses)
+            return [reduce(iadd, slopes) for slopes in zip(*by_part, strict=True)]
 
         return slopes_of(self.space, sum(fields, self._fixed)), respond
 
@@ -184,7 +186,7 @@ class Coupling:
                     field = self._convolvers[term.name].between(source, target, peak, rough)
                 else:
                     field = self._scattered_convolution(term, source, target, rough)
-                parts[term.name] = InteractionPart(field, source.weights)  # type: ignore[assignment]
+                parts[term.name] = InteractionPart(field, source.weights, target)  # type: ignore[assignment]
             else:
                 parts[term.name] = UserPart(term, source, target)
         return Variation(target, potentials, parts)
