@@ -10,7 +10,7 @@ import fp_solver as fp
 from fp_solver.model.operations import FUNCTIONS
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "model", "fem", "evolution", "io", "plots", "api", "cli"]
+LAYERS = ["errors", "model", "fem", "evolution", "analysis", "io", "plots", "api", "cli"]
 
 
 def blocks(page, language):

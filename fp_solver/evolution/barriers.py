@@ -38,7 +38,7 @@ class Barriers:
             return Demands()
         visible = -np.log(self._accuracy)
         highest = visible + np.log(tries) + 4
-        lookout = Lookout(self._case, track.stepper.variation, density)
+        lookout = Lookout.of(self._case, track.stepper.variation, density)
         mode = space.points[density.argmax()]
         found = lookout.beyond_barriers(space.bounds, mode, visible / 2, highest)
         self._wells = np.concatenate([self._wells, found])

@@ -7,9 +7,10 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.evolution.entropies import Entropies
-from fp_solver.evolution.gibbs import Gibbs, GibbsFinder
+from fp_solver.evolution.gibbs import GibbsFinder
 from fp_solver.evolution.pair import Track
 from fp_solver.fem.expectation import expectation
+from fp_solver.fem.gibbs import Gibbs
 from fp_solver.fem.moments import moments
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start

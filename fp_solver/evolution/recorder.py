@@ -4,9 +4,9 @@ import numpy as np
 
 from fp_solver.errors import ToleranceError
 from fp_solver.evolution.diagnostics import Diagnostics, history_columns
-from fp_solver.evolution.gibbs import Gibbs
 from fp_solver.evolution.march import Moment
 from fp_solver.evolution.result import Result
+from fp_solver.fem.gibbs import Gibbs
 from fp_solver.fem.resolution import Resolution
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start

@@ -42,6 +42,19 @@ def pinned(space: BoxSpace, pins: Sequence[Array]) -> BoxSpace:
     return space.with_axes([with_pins(*pair) for pair in zip(space.axes, pins, strict=True)])
 
 
+def widened(space: BoxSpace, points: Array, reach: Array) -> BoxSpace:
+    """With room for `reach` around each of the points, and cell edges at them."""
+    axes = space.axes
+    domain = Box([axis.limits for axis in axes], [bool(axis.periodic) for axis in axes])
+    corners = np.concatenate([points - reach, points + reach, space.bounds.T])
+    bounds = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+    marks = []
+    for axis, x in zip(axes, points.T, strict=True):
+        apart = np.unique(np.round(x / axis.widths.min()), return_index=True)[1]
+        marks.append(np.append(axis.edges, x[apart]))
+    return pinned(plain_space(domain, bounds, [1] * len(axes), 12), marks)
+
+
 def lacks_pins(space: BoxSpace, pins: Sequence[Array]) -> bool:
     return any(missing_pins(*pair).size for pair in zip(space.axes, pins, strict=True))
 
@@ -59,7 +72,7 @@ def fit(
     pins: Sequence[Array],
     most_nodes: int | None = None,
 ) -> Fit:
-    """Adapts `space` until the indicators of its `sample` are within the errors.
+    """Adapts `space` until the indicators of its `sample`, a field or a batch, are in bounds.
 
     The open ends move too, and stay outside the `pins`, which become cell edges.
     """
@@ -67,7 +80,8 @@ def fit(
     for attempt in range(MOST_ROUNDS):
         values = sample(space)
         surveys = indicators.survey(space, values)
-        share = max(cell_error, ROUND_OFF * float(abs(values) @ space.weights)) / space.dimension
+        mass = float(np.max(abs(values) @ space.weights))
+        share = max(cell_error, ROUND_OFF * mass) / space.dimension
         resolved = all(survey.cell_errors.sum() <= share for survey in surveys)
         contained = all(survey.end_errors.max() <= end_error for survey in surveys)
         latest = Fit(space, values, resolved and contained, contained)
@@ -77,7 +91,7 @@ def fit(
         for k, survey in enumerate(surveys):
             goal = Goal(share / 3, pins[k], coarsen=attempt % 4 == 0)
             span = plan_span(survey, end_error / 20, pins[k]) if end_error < np.inf else None
-            axes.append(plan_axis(space, k, values[None], survey, goal, span))
+            axes.append(plan_axis(space, k, np.atleast_2d(values), survey, goal, span))
         if tuple(axes) == space.axes or prod(a.size for a in axes) > most_nodes:
             break
         space = BoxSpace(axes)

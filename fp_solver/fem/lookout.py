@@ -1,6 +1,6 @@
 """A rough view of g_q beyond the mesh: whether it confines, and where its other wells are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice, product
 
@@ -10,6 +10,7 @@ from fp_solver.fem.start import representatives
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.domain import Box
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import Potential
 
@@ -22,28 +23,38 @@ NEAR = {
 FAR = np.array([1e8, 1e10, 1e12, 1e14])
 MOST_DESCENTS = 24
 
+type Sketch = Callable[[Array], Array]  # of points shaped (m, d)
+
 
 class Lookout:
     """Its values are in units of the temperature, and only steer: they are approximate."""
 
-    def __init__(self, case: Case, variation: Variation, density: Array) -> None:
-        self._case, self._terms = case, _sketches(case, variation, density)
+    def __init__(
+        self, box: Box, temperature: float, terms: Sequence[Sketch], landmarks: Sequence[Array]
+    ) -> None:
+        self.box, self.landmarks = box, landmarks
+        self._temperature, self._terms = temperature, terms
+
+    @classmethod
+    def of(cls, case: Case, variation: Variation, density: Array) -> "Lookout":
+        terms = list(sketches(case, variation, density).values())
+        return cls(case.box, case.temperature, terms, landmarks_of(case))
 
     def height(self, points: Array) -> Array:
         """g/λ at points shaped (..., d). Where a formula overflows or is undefined, inf."""
-        flat = points.reshape(-1, self._case.dimension)
+        flat = points.reshape(-1, self.box.dimension)
         with np.errstate(all="ignore"):
             total = sum((term(flat) for term in self._terms), np.zeros(len(flat)))
-            total /= self._case.temperature
+            total /= self._temperature
         return np.where(np.isfinite(total), total, np.inf).reshape(points.shape[:-1])
 
     def confines(self, bounds: Array) -> bool:
         """Whether exp(−g/λ) falls off fast enough, far away, to have a finite integral."""
-        box = self._case.box
+        box = self.box
         open_axes = np.count_nonzero(np.isinf(box.bounds).any(axis=1))
         if not open_axes:
             return True
-        points = self._rays(bounds, FAR)
+        points = self.rays(bounds, FAR)
         heights = self.height(points)
         known = np.isfinite(heights[:-1]) & np.isfinite(heights[1:])
         rises = np.diff(np.where(np.isfinite(heights), heights, 0), axis=0)
@@ -53,10 +64,10 @@ class Lookout:
 
     def wells(self, bounds: Array, mode: Array, depth: float) -> Array:
         """Local minima outside `bounds` that lie less than `depth` above the point `mode`."""
-        points = self._rays(bounds, NEAR[len(bounds)])
-        marks = islice(product(*self._landmarks(mode)), MOST_DESCENTS)
+        points = self.rays(bounds, NEAR[len(bounds)])
+        marks = islice(product(*map(np.union1d, mode[:, None], self.landmarks)), MOST_DESCENTS)
         starts = np.concatenate([points[_dips(self.height(points))], np.array(list(marks))])
-        starts = self._case.box.confine(starts)
+        starts = self.box.confine(starts)
         starts = starts[_outside(starts, bounds)]
         if not len(starts):
             return starts
@@ -67,41 +78,36 @@ class Lookout:
     def basin(self, point: Array, bounds: Array, depth: float) -> Array:
         """Bounds that hold the well below `point`, up to `depth`. `bounds` give a first scale."""
         bottom, height = self._descend(point[None], bounds, stop_inside=False)
-        points = self._rays(bounds, np.geomspace(1e-5, 1e5, 120), bottom[0])
+        points = self.rays(bounds, np.geomspace(1e-5, 1e5, 120), bottom[0])
         rim = (self.height(points) > height + depth) | (points == points[-1]).all(axis=-1)
         edge = points[rim.argmax(axis=0), np.arange(points.shape[1])]
         return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
 
     def beyond_barriers(self, bounds: Array, mode: Array, least: float, most: float) -> Array:
         """Each ray's first well outside `bounds`, if the barrier before it has such a height."""
-        points = self._rays(bounds, NEAR[len(bounds)], mode)
+        points = self.rays(bounds, NEAR[len(bounds)], mode)
         heights = self.height(points)
         barriers = np.maximum.accumulate(heights) - self.height(mode)
         wanted = _dips(heights) & _outside(points, bounds) & (barriers > least) & (barriers < most)
         return points[wanted & (np.cumsum(wanted, axis=0) == 1)]
 
-    def _rays(self, bounds: Array, radii: Array, centre: Array | None = None) -> Array:
+    def rays(self, bounds: Array, radii: Array, centre: Array | None = None) -> Array:
         """Shaped (radius, direction, d)."""
-        offsets = radii[:, None, None] * _directions(len(bounds)) * np.ptp(bounds, axis=1) / 2
+        offsets = radii[:, None, None] * directions(len(bounds)) * np.ptp(bounds, axis=1) / 2
         points = offsets + (bounds.mean(axis=1) if centre is None else centre)
-        return points.clip(self._case.box.lower, self._case.box.upper)
-
-    def _landmarks(self, mode: Array) -> list[Array]:
-        potentials = [term for term in self._case.energy_terms if isinstance(term, Potential)]
-        marks = zip(mode[:, None], *(term.function.landmarks for term in potentials), strict=True)
-        return [np.unique(np.concatenate(along_axis)) for along_axis in marks]
+        return points.clip(self.box.lower, self.box.upper)
 
     def _descend(
         self, points: Array, bounds: Array, stop_inside: bool = True
     ) -> tuple[Array, Array]:
         """A compass search from each point, until its neighbours are within 1 of it."""
-        moves = np.concatenate([np.zeros((1, len(bounds))), _directions(len(bounds))])
+        moves = np.concatenate([np.zeros((1, len(bounds))), directions(len(bounds))])
         halves = np.ptp(bounds, axis=1) / 2
         steps = 0.1 * np.linalg.norm((points - bounds.mean(axis=1)) / halves, axis=1)
         each = np.arange(len(points))
         for _ in range(150):
             trials = points[:, None] + steps[:, None, None] * moves * halves
-            trials = self._case.box.confine(trials)
+            trials = self.box.confine(trials)
             heights = self.height(trials)
             best = heights.argmin(axis=1)
             points, lowest = trials[each, best], heights[each, best]
@@ -112,11 +118,17 @@ class Lookout:
         return points, lowest
 
 
-def _sketches(case: Case, variation: Variation, density: Array) -> list[Callable[[Array], Array]]:
+def landmarks_of(case: Case) -> list[Array]:
+    """Those of the potentials, for each variable."""
+    found = [term.function.landmarks for term in case.energy_terms if isinstance(term, Potential)]
+    return [np.unique([x for marks in found for x in marks[k]]) for k in range(case.dimension)]
+
+
+def sketches(case: Case, variation: Variation, density: Array) -> dict[str, Sketch]:
     """Each term of g_q, in a form that is quick to read at scattered points."""
     space, features = variation.space, variation.features
 
-    def sketch(term: object) -> Callable[[Array], Array]:
+    def sketch(term: object) -> Sketch:
         if isinstance(term, Potential):
             return lambda at: term.function.raw(list(at.T))
         if isinstance(term, Risk) and features is not None:
@@ -126,11 +138,11 @@ def _sketches(case: Case, variation: Variation, density: Array) -> list[Callable
         few = representatives(space.points, space.weights * density)
         return lambda at: term.variation(*few, at)  # type: ignore[attr-defined]
 
-    return [sketch(term) for term in case.energy_terms]
+    return {term.name: sketch(term) for term in case.energy_terms}
 
 
 @cache
-def _directions(dimension: int) -> Array:
+def directions(dimension: int) -> Array:
     """Towards the points of a small integer lattice: 2, 16 and 26 of them."""
     reach = 2 if dimension == 2 else 1
     lattice = np.array(list(product(range(-reach, reach + 1), repeat=dimension)))

@@ -38,6 +38,11 @@ class Pins:
             self.search(self._searched)
         return self.found
 
+    def inside(self, bounds: Array) -> list[Array]:
+        """Without those that lie beyond `bounds`."""
+        pairs = zip(self.within(bounds), bounds, strict=True)
+        return [x[(x > low) & (x < high)] for x, (low, high) in pairs]
+
     def search(self, bounds: Array) -> None:
         for function in self._functions:
             sharp = find_sharp_points(

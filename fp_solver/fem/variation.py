@@ -27,6 +27,10 @@ COMPRESSION_SHARE = 0.03
 
 # From a change of the density to the change of ∇g, both in multiples of the given unit.
 type Response = Callable[[Array, float], list[Array]]
+# From a small change of the density to the change of g, to first order.
+type Hessian = Callable[[Array], Array]
+
+NUDGE = 1e-5  # in L1, for a central difference
 
 
 class Part(Protocol):
@@ -35,6 +39,8 @@ class Part(Protocol):
     def expand(self, density: Array) -> tuple[Array, Response]:
         """Its part of g_q, and how its slopes change with q."""
         ...
+
+    def hessian(self, density: Array) -> Hessian: ...
 
     def energy(self, density: Array) -> float: ...
 
@@ -56,6 +62,12 @@ class RiskPart:
 
         return self.target.field(residuals, density.dtype), respond
 
+    def hessian(self, density: Array) -> Hessian:
+        curvatures = self.risk.curvatures(self.source.predictions(density))
+        return lambda change: self.target.field(
+            curvatures * self.source.predictions(change), change.dtype
+        )
+
     def energy(self, density: Array) -> float:
         return self.risk.value(self.source.predictions(density))
 
@@ -70,6 +82,9 @@ class InteractionPart:
         return self.convolve(density), lambda change, _: slopes_of(
             self.target, self.convolve(change)
         )
+
+    def hessian(self, density: Array) -> Hessian:
+        return self.convolve
 
     def energy(self, density: Array) -> float:
         return float((self.weights * density) @ self.convolve(density)) / 2
@@ -90,6 +105,14 @@ class UserPart:
 
         return field, respond
 
+    def hessian(self, density: Array) -> Hessian:
+        def differentiate(change: Array) -> Array:
+            step = NUDGE / ((abs(change) @ self.source.weights)[..., None] + 1e-300)
+            up, down = (self._field(density + side * change) for side in (step, -step))
+            return (up - down) / (2 * step)
+
+        return differentiate
+
     def _field(self, density: Array) -> Array:
         if density.ndim > 1:
             return np.array([self._field(row) for row in density])
@@ -107,11 +130,11 @@ class Variation:
 
     def __init__(self, target: Space, potentials: dict[str, Array], parts: dict[str, Part]) -> None:
         self.space, self.potentials, self.parts = target, potentials, parts
-        self._fixed = sum(potentials.values(), np.zeros(len(target.weights)))
-        self._fixed_slopes = None if parts else slopes_of(target, self._fixed)
+        self.fixed = sum(potentials.values(), np.zeros(len(target.weights)))
+        self._fixed_slopes = None if parts else slopes_of(target, self.fixed)
 
     def __call__(self, density: Array) -> Array:
-        return sum((part.expand(density)[0] for part in self.parts.values()), self._fixed)
+        return sum((part.expand(density)[0] for part in self.parts.values()), self.fixed)
 
     def slopes(self, density: Array) -> list[Array]:
         return self.linearise(density)[0]
@@ -128,7 +151,11 @@ class Variation:
             by_part = (each(change, unit) for each in responses)
             return [reduce(iadd, slopes) for slopes in zip(*by_part, strict=True)]
 
-        return slopes_of(self.space, sum(fields, self._fixed)), respond
+        return slopes_of(self.space, sum(fields, self.fixed)), respond
+
+    def hessian(self, density: Array) -> Hessian:
+        hessians = [part.hessian(density) for part in self.parts.values()]
+        return lambda change: sum((each(change) for each in hessians), np.zeros(change.shape))
 
     def energies(self, density: Array) -> dict[str, float]:
         masses = self.space.weights * density

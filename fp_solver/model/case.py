@@ -23,6 +23,13 @@ DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
 BACKENDS = ("box", "petsc")
 
 
+class Unstated(float):
+    """A default that a command may replace with its own."""
+
+
+DEFAULT_TOLERANCE = Unstated(1e-6)
+
+
 @dataclass(frozen=True)
 class MeshOptions:
     """Choices that replace the automatic ones. `cells` is one count, or one a variable."""
@@ -68,7 +75,7 @@ class Case:
     mesh: MeshOptions = MeshOptions()
     end_time: float | None = None
     times: Sequence[float] | None = None
-    tolerance: float = 1e-6
+    tolerance: float = DEFAULT_TOLERANCE
     observables: Mapping[str, FunctionLike] = field(default_factory=dict)
     name: str = "case"
 

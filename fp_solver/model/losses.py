@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from fp_solver.errors import InputError, suggest
 from fp_solver.model.arrays import Array, number
@@ -12,7 +12,10 @@ from fp_solver.model.arrays import Array, number
 
 @runtime_checkable
 class Loss(Protocol):
-    """Both methods work element by element, and broadcast z against y."""
+    """Both methods work element by element, and broadcast z against y.
+
+    A loss may also have `conjugate(r, y)`, which is ℓ*(r) = sup_z (r z − ℓ(z, y)).
+    """
 
     def value(self, z: Array, y: Array) -> Array: ...
 
@@ -31,6 +34,9 @@ class SquaredLoss:
     def derivative(self, z: Array, y: Array) -> Array:
         return z - y
 
+    def conjugate(self, r: Array, y: Array) -> Array:
+        return r * (r / 2 + y)
+
 
 @dataclass(frozen=True)
 class LogisticLoss:
@@ -41,6 +47,9 @@ class LogisticLoss:
 
     def derivative(self, z: Array, y: Array) -> Array:
         return -y * expit(-y * z)
+
+    def conjugate(self, r: Array, y: Array) -> Array:
+        return -entr(-r * y) - entr(1 + r * y)
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,9 @@ class HuberLoss:
     def derivative(self, z: Array, y: Array) -> Array:
         return np.clip(z - y, -self.delta, self.delta)
 
+    def conjugate(self, r: Array, y: Array) -> Array:
+        return np.where(abs(r) <= self.delta, r * (r / 2 + y), np.inf)
+
 
 LOSSES: dict[str, type[Loss]] = {
     "squared": SquaredLoss,
@@ -75,6 +87,24 @@ def make_loss(loss: str | Loss) -> Loss:
     if loss.lower() not in LOSSES:
         raise InputError(f"network.loss '{loss}' is unknown. {suggest(loss, LOSSES)}")
     return LOSSES[loss.lower()]()
+
+
+def conjugate(loss: Loss, z: Array, y: Array) -> Array:
+    """ℓ* at the slope that ℓ has at z. For a loss without a formula, by Fenchel's equality."""
+    slope = loss.derivative(z, y)
+    if hasattr(loss, "conjugate"):
+        return np.asarray(loss.conjugate(slope, y))
+    return slope * z - loss.value(z, y)
+
+
+def bregman(loss: Loss, z: Array, base: Array, y: Array) -> Array:
+    """ℓ(z) − ℓ(base) − ℓ'(base)(z − base). Where that would cancel, by Simpson's rule on ℓ'."""
+    start, end, shift = loss.value(base, y), loss.value(z, y), z - base
+    slope = loss.derivative(base, y)
+    direct = end - start - slope * shift
+    rises = (loss.derivative(base + share * shift, y) - slope for share in (0.5, 1.0))
+    integral = shift * (4 * next(rises) + next(rises)) / 6
+    return np.where(direct > 1e-7 * (abs(start) + abs(end)), direct, integral)
 
 
 def fit_targets(loss: Loss, targets: Array) -> Array:

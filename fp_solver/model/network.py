@@ -10,7 +10,7 @@ from fp_solver.model.arrays import Array, Coordinates, as_points, numbers, shape
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function, call_user
 from fp_solver.model.landmarks import find_landmarks
-from fp_solver.model.losses import Loss, fit_targets, make_loss
+from fp_solver.model.losses import Loss, bregman, conjugate, fit_targets, make_loss
 from fp_solver.model.terms import blocks
 
 
@@ -119,6 +119,20 @@ class Risk:
         """The weight of each input's neuron in g_q: ∂ℓ/∂z over n."""
         targets = self.network.targets
         return self.network.loss.derivative(predictions, targets) / len(targets)
+
+    def curvatures(self, predictions: Array) -> Array:
+        """The derivative of each residual, by a central difference."""
+        step = 1e-5 * float(max(abs(predictions).mean(), abs(self.network.targets).mean()) or 1)
+        up, down = self.residuals(predictions + step), self.residuals(predictions - step)
+        return (up - down) / (2 * step)
+
+    def conjugate(self, predictions: Array) -> float:
+        """(1/n) Σ ℓ*(r_i), at the slopes r that the loss has at these predictions."""
+        return float(np.mean(conjugate(self.network.loss, predictions, self.network.targets)))
+
+    def bregman(self, predictions: Array, base: Array) -> float:
+        """How far the risk lies above its tangent at `base`."""
+        return float(np.mean(bregman(self.network.loss, predictions, base, self.network.targets)))
 
     def field(self, residuals: Array, coordinates: Coordinates) -> Array:
         inputs = self.network.inputs

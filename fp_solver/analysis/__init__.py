@@ -1,0 +1,1 @@
+"""Stationary states, the theorems along a run, spectra and log-Sobolev constants."""
