@@ -13,6 +13,7 @@ dependencies:
   - scipy
   - h5py
   - matplotlib-base
+  - mpmath
   - pillow
   - psutil
   - rich

@@ -1,38 +1,78 @@
 """What each command does."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import fp_solver as fp
-from fp_solver.cli.display import print_table, progress_bar
+from fp_solver.cli.progress import progress_bar
+from fp_solver.cli.tables import print_lsi, print_run, print_steady
 from fp_solver.io.case_file import parse_setting
 from fp_solver.io.examples import copy_example, list_examples
 from fp_solver.io.folder import require_writable
+from fp_solver.io.table_file import TABLE_SUFFIXES
 
 FRAMES = 40
 
 
 def run(path: Path, out: Path | None, settings: list[str], animate: bool) -> None:
     case = fp.load_case(path, dict(map(parse_setting, settings)))
-    folder = out or Path("results", case.name)
-    require_writable(folder)
     shown = case.saved_times
     if animate and shown:
         # Closer together early on, when the density changes fastest.
         frames = [float(f"{t:.3g}") for t in shown[-1] * np.linspace(0, 1, FRAMES)[:-1] ** 2]
         case = replace(case, times=[*frames, *shown])
+
+    def solve() -> fp.Result:
+        with progress_bar(case) as progress:
+            return fp.solve(case, progress)
+
+    _deliver(solve, partial(print_run, times=shown), out or Path("results", case.name), animate)
+
+
+def steady(path: Path, out: Path | None, settings: list[str]) -> None:
+    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    _deliver(partial(fp.steady, case), print_steady, out or Path("results", f"{case.name}-steady"))
+
+
+def lsi(
+    path: Path,
+    out: Path | None,
+    settings: list[str],
+    result: Path | None,
+    time: float | None,
+    along_run: bool,
+    eigenvalues: int,
+) -> None:
+    load = fp.load_table if path.suffix.lower() in TABLE_SUFFIXES else fp.load_case
+    case, earlier = (
+        load(path, dict(map(parse_setting, settings))),
+        fp.load(result) if result else None,
+    )
+    compute = partial(fp.lsi, case, earlier, time, along_run=along_run, eigenvalues=eigenvalues)
+    _deliver(compute, print_lsi, out or Path("results", f"{case.name}-lsi"))
+
+
+def _deliver(
+    compute: Callable[[], Any], show: Callable[[Any], None], folder: Path, animate: bool = False
+) -> None:
+    """What misses the tolerance is still written, shown and drawn."""
+    require_writable(folder)
     failure = None
-    with progress_bar(case) as progress:
-        try:
-            result = fp.solve(case, progress)
-        except fp.ToleranceError as error:
-            result, failure = error.result, error
+    try:
+        result = compute()
+    except fp.ToleranceError as error:
+        if error.result is None:
+            raise
+        result, failure = error.result, error
     if sibling := fp.save(result, folder):
         print(f"The earlier result in {folder} moved to {sibling}.")
-    print_table(result, shown)
+    show(result)
     fp.plot(result, folder, animate)
     print(f"Results and figures are in {folder}.")
     if failure:

@@ -1,6 +1,7 @@
 """The arguments of `fp-solver`, and its exit status."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from fp_solver.errors import InputError, ToleranceError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the tables have Greek letters
+        sys.stdout.reconfigure(errors="replace")
     options = vars(_parser().parse_args(arguments))
     try:
         # Imported only now, so that --help is quick.
@@ -42,21 +45,55 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str, default_out: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        added = commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+        )
         added.add_argument("--out", type=Path, metavar="DIR", help=f"default: {default_out}")
         return added
 
-    run = command("run", "evolve a case's density in time", "results/<case>")
-    run.add_argument("path", type=Path, metavar="CASE", help="a TOML case file")
-    run.add_argument(
-        "--set",
-        dest="settings",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="replace a value of the case, as in solve.tolerance=1e-9; may be repeated",
-    )
+    def solver(name: str, purpose: str, out: str, source: str) -> argparse.ArgumentParser:
+        added = command(name, purpose, out)
+        added.add_argument("path", type=Path, metavar="CASE", help=source)
+        added.add_argument(
+            "--set",
+            dest="settings",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="replace a value of the case, as in solve.tolerance=1e-9; may be repeated",
+        )
+        return added
+
+    toml = "a TOML case file"
+    run = solver("run", "evolve a case's density in time", "results/<case>", toml)
     run.add_argument("--animate", action="store_true", help="save more times, and draw a GIF")
+    solver(
+        "steady", "find the stationary states, and their stability", "results/<case>-steady", toml
+    )
+    lsi = solver(
+        "lsi",
+        "compute Poincare and log-Sobolev constants, with bounds and rates",
+        "results/<case>-lsi",
+        f"{toml}, or a CSV or NPZ table of a log-density",
+    )
+    lsi.add_argument(
+        "--result",
+        type=Path,
+        metavar="DIR",
+        help="a run of the case: adds its saved times and its rate",
+    )
+    lsi.add_argument(
+        "--time",
+        type=float,
+        metavar="T",
+        help="with --result: the constants of p_q at this saved time",
+    )
+    lsi.add_argument(
+        "--along-run",
+        action="store_true",
+        help="run the case, and find the least constant on the way",
+    )
+    lsi.add_argument("--eigenvalues", type=int, default=4, metavar="N", help="how many: default 4")
     plot = command("plot", "draw a saved result's figures again", "the result's folder")
     plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
     plot.add_argument("--animate", action="store_true", help="also draw a GIF of the saved times")

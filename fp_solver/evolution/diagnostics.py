@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.evolution.entropies import Entropies
+from fp_solver.evolution.entropies import Deviation, Entropies
 from fp_solver.evolution.gibbs import GibbsFinder
 from fp_solver.evolution.pair import Track
 from fp_solver.fem.expectation import expectation
@@ -18,8 +18,16 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
 STEP_COLUMNS = ("time", "step", "iterations", "residual", "unknowns", "error_estimate", "outflow")
-ENTROPY_COLUMNS = ("entropy", "kl", "duality_gap", "fisher", "lsi_ratio")
-RATIO_FLOOR = 30  # times the error estimate: below this, KL is too noisy to divide by
+ENTROPY_COLUMNS = ("entropy", "kl", "kl_error", "duality_gap", "fisher", "lsi_ratio")
+THEOREM_COLUMNS = (
+    "dual_objective",
+    "suboptimality",
+    "suboptimality_error",
+    "sandwich_lower",
+    "instantaneous_rate",
+)
+RATIO_FLOOR = 30  # times its own error: below this, KL is too noisy to divide by
+NEAR = 1e4  # times the error estimate: below this, KL needs the forms of `Deviation`
 
 
 def mean_columns(case: Case) -> list[str]:
@@ -40,6 +48,7 @@ def history_columns(case: Case) -> list[str]:
         "free_energy",
         *(term.name for term in case.energy_terms),
         *ENTROPY_COLUMNS,
+        *THEOREM_COLUMNS,
         *case.observables,
     ]
     if repeated := [name for name in columns if columns.count(name) > 1]:
@@ -55,7 +64,22 @@ class Measurement:
     values: dict[str, float]  # NaN for what does not exist
     predictions: Array | None
     gibbs: Gibbs | str
+    g: Array
     holds_gibbs: bool  # whether all of p_q lies on q's mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The density after a step, with what is known of its error."""
+
+    time: float
+    track: Track
+    snapshot: Snapshot
+    error: float  # in L1: NaN where the track holds only the projection of a rough start
+    noise: float  # at a node in the tails
+
+    def is_near(self, divergence: float) -> bool:
+        return divergence < min(NEAR * self.error, 0.02)
 
 
 class Diagnostics:
@@ -64,7 +88,8 @@ class Diagnostics:
         self._finder = GibbsFinder(case, start, accuracy)
         self._observables = case.observed_functions()
 
-    def measure(self, track: Track, snapshot: Snapshot, time: float, error: float) -> Measurement:
+    def measure(self, reading: Reading) -> Measurement:
+        time, track, snapshot = reading.time, reading.track, reading.snapshot
         # A rough start's track holds only its projection, which has its moments but not its shape.
         rough = time == 0 and self._start.rough
         case, space, density = self._case, track.space, track.density
@@ -75,12 +100,10 @@ class Diagnostics:
         values |= {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
         g = variation(density)
         gibbs = self._finder.find(track, snapshot, g, time in case.saved_times)
-        values |= self._entropies(
-            track, snapshot, g / case.temperature, gibbs, None if rough else error
-        )
+        values |= self._entropies(reading, g / case.temperature, gibbs, rough)
         energies = variation.energies(density)
         values |= energies | {"free_energy": sum(energies.values()) + values["entropy"]}
-        clear = values["kl"] > RATIO_FLOOR * max(error, 1e-14)
+        clear = values["kl"] > RATIO_FLOOR * values["kl_error"]
         values["lsi_ratio"] = values["fisher"] / (2 * values["kl"]) if clear else np.nan
         values["duality_gap"] = case.temperature * values["kl"]
         for name, function in self._observables.items():
@@ -99,26 +122,38 @@ class Diagnostics:
             {name: float(x) if np.isfinite(x) else np.nan for name, x in values.items()},
             features.predictions(density) if features else None,
             gibbs,
+            g,
             bool(abs(held - 1) < 2 * self._accuracy),
         )
 
     def _entropies(
-        self,
-        track: Track,
-        snapshot: Snapshot,
-        heights: Array,
-        gibbs: Gibbs | str,
-        error: float | None,
+        self, reading: Reading, heights: Array, gibbs: Gibbs | str, rough: bool
     ) -> dict[str, float]:
-        """With no `error`, the track holds only the projection of a rough start."""
-        space, density = track.space, track.density
+        space, density, error = reading.track.space, reading.track.density, reading.error
         normaliser = gibbs.log_normaliser if isinstance(gibbs, Gibbs) else np.nan
-        if error is None:
+        doubt = max(error, 1e-14)
+        if rough:
             q_log_q, fisher = self._start.entropy(self._accuracy), np.nan
             kl = q_log_q + float(space.weights @ (density * heights)) + normaliser
         else:
-            entropies = Entropies(space, density, heights).refine(snapshot, error, self._accuracy)
-            q_log_q, fisher, kl = entropies.q_log_q(), entropies.fisher(), np.nan
+            entropies = Entropies(space, density, heights)
+            entropies = entropies.refine(reading.snapshot, error, self._accuracy)
             if isinstance(gibbs, Gibbs):
                 kl = entropies.divergence(normaliser, gibbs.snapshot.space is space)
-        return {"entropy": self._case.temperature * q_log_q, "kl": kl, "fisher": fisher}
+                if reading.is_near(kl):
+                    deviation = Deviation(space, density, heights, reading.noise)
+                    (kl, doubt), fisher = deviation.divergence(), deviation.fisher()
+                else:
+                    fisher = entropies.fisher()
+                # So that the entropy leaves out the same noise as KL does.
+                q_log_q = kl - normaliser - entropies.mean_height()
+            else:
+                q_log_q, fisher, kl = entropies.q_log_q(), entropies.fisher(), np.nan
+        entropy = self._case.temperature * q_log_q
+        doubt = divergence_error(kl, error, doubt)
+        return {"entropy": entropy, "kl": kl, "kl_error": doubt, "fisher": fisher}
+
+
+def divergence_error(divergence: float, error: float, doubt: float) -> float:
+    """An estimate, from q's L1 `error` times the log-ratio's size, and the `doubt` of the tails."""
+    return doubt + error * (3 * np.sqrt(2 * divergence) + divergence + 30 * error)

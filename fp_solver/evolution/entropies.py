@@ -10,12 +10,58 @@ from fp_solver.fem import indicators
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import fit
 from fp_solver.fem.flux import flux, slopes_of
+from fp_solver.fem.gibbs import gibbs_density
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
 # How much less well a mesh may resolve q log q than q, before that is put down to a dip in q.
 USUAL_LOSS = 100.0
+
+
+class Deviation:
+    """q − p, for a q so near to p that `noise` in its values would swamp the plain sums.
+
+    They are quadratic in q − p, so they leave out the nodes where it is lost in that noise, and
+    then stay accurate down to about the noise's square. p is normalised on q's own space.
+    """
+
+    def __init__(self, space: Space, density: Array, heights: Array, noise: float) -> None:
+        self._space, self._density, self._heights, self._noise = space, density, heights, noise
+        self.gibbs, _ = gibbs_density(heights, space.weights)
+        self.change = density - self.gibbs
+        self._clarity = np.where(density > 0, abs(self.change) / noise, 0)
+
+    def divergence(self) -> tuple[float, float]:
+        """KL(q‖p), and an estimate of the error that the noise leaves in it."""
+        kept = self._clarity > 2
+        density, gibbs = self._density[kept], self.gibbs[kept]
+        excess = self.change[kept] / gibbs
+        ratio = np.where(abs(excess) < 0.5, np.log1p(excess.clip(-0.5)), np.log(density / gibbs))
+        terms = self._space.weights[kept] * _divergence_terms(density, gibbs, ratio)
+        floor = (8 * self._noise / self.gibbs.max()) ** 2
+        return float(terms.sum()), float(terms[self._clarity[kept] < 10].sum() + floor)
+
+    def fisher(self) -> float:
+        space, kept = self._space, self._clarity > 2
+        # Where q − p passes through zero in the bulk, its slope is at its largest.
+        kept |= self.gibbs > 10 * self.gibbs[kept].min(
+            initial=np.inf, where=self._clarity[kept] > 10
+        )
+        kept &= self._density > 10 * self._noise
+        slopes = enumerate(slopes_of(space, self._heights))
+        squares = sum(flux(space, k, 1.0, self.change, slope)[kept] ** 2 for k, slope in slopes)
+        return float(space.weights[kept] @ (squares / self._density[kept]))
+
+
+def _divergence_terms(density: Array, gibbs: Array, ratio: Array) -> Array:
+    """q log(q/p) − q + p, which is never negative, in a form that does not cancel."""
+    small = ratio.clip(-1, 1)
+    excess = np.expm1(small)
+    near = gibbs * (small * (1 + excess) - excess)
+    # Below this, the two parts of that agree in all but their last digits.
+    near = np.where(abs(small) < 1e-4, gibbs * small**2 * (0.5 + small / 3 + small**2 / 8), near)
+    return np.where(abs(ratio) < 1, near, density * (ratio - 1) + gibbs)
 
 
 class Entropies:
@@ -58,6 +104,9 @@ class Entropies:
     def q_log_q(self) -> float:
         return float(self._space.weights @ xlogy(self._density, abs(self._density)))
 
+    def mean_height(self) -> float:
+        return float(self._space.weights @ (self._density * self._heights))
+
     def divergence(self, log_normaliser: float, same_mesh: bool) -> float:
         """KL(q‖p). With `same_mesh`, p was normalised on q's space, and no digits cancel."""
         weights, density = self._space.weights, self._density
@@ -65,11 +114,8 @@ class Entropies:
         ratio = self._log_ratio(log_gibbs)
         if not same_mesh:
             return max(float(weights @ (density * ratio)), 0.0)
-        gibbs, small = np.exp(np.maximum(log_gibbs, -300)), ratio.clip(-1, 1)
-        excess = np.expm1(small)
-        near = gibbs * (small * (1 + excess) - excess)
-        far = density * (ratio - 1) + gibbs
-        return max(float(weights @ np.where(abs(ratio) < 1, near, far)), 0.0)
+        gibbs = np.exp(np.maximum(log_gibbs, -300))
+        return max(float(weights @ _divergence_terms(density, gibbs, ratio)), 0.0)
 
     def fisher(self) -> float:
         """I(q‖p) as ∫ (∇q + q∇g/λ)·∇log(q/p), which divides by no noisy q."""

@@ -94,7 +94,17 @@ class Pair:
 
     def discrepancy(self) -> float:
         """The L1 distance between the two at the scout's nodes: the error that they evolved."""
-        return float(self.scout.stepper.norms(self.down(self.rich.state) - self.scout.state))
+        return float(self.scout.stepper.norms(self._difference))
+
+    def noise(self) -> float:
+        """The largest difference between the two at a node in the tails."""
+        state = self.scout.state
+        thin = state < max(1e-3 * state.max(), np.median(state))
+        return float(abs(self._difference).max(where=thin, initial=0))
+
+    @cached_property
+    def _difference(self) -> Array:
+        return self.down(self.rich.state) - self.scout.state
 
     def unresolved(self, answers_on_scout: bool) -> tuple[float, float]:
         """The detail and the tails that the answer's space can't hold, even with right nodes."""

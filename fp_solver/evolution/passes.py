@@ -8,7 +8,7 @@ import numpy as np
 
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.march import March
-from fp_solver.evolution.recorder import Recorder
+from fp_solver.evolution.recorder import Observer, Recorder
 from fp_solver.evolution.result import Result
 from fp_solver.fem.policy import choose_resolution, require_solvable
 from fp_solver.fem.resolution import Resolution
@@ -26,7 +26,9 @@ FINEST = 3e-14  # local accuracy: below this, round-off drowns the indicators
 type Progress = Callable[[float, int], None]
 
 
-def evolve(case: Case, progress: Progress | None = None) -> Result:
+def evolve(
+    case: Case, progress: Progress | None = None, observer: Observer | None = None
+) -> Result:
     """The best result, whose `failure` says why if it misses the tolerance."""
     began = perf_counter()
     require_solvable(case)
@@ -42,7 +44,7 @@ def evolve(case: Case, progress: Progress | None = None) -> Result:
         resolution = choose_resolution(case, start, accuracy, attempt)
         final = hopeless or attempt == MOST_PASSES - 1 or accuracy <= FINEST
         report = (lambda time, n=attempt + 1: progress(time, n)) if progress else None
-        result = _one_pass(case, start, resolution, accuracy, final, report)
+        result = _one_pass(case, start, resolution, accuracy, final, report, observer)
         best = min(result, best or result, key=_shortcoming)
         cut_short = result.failure is None and len(result.times) < len(case.saved_times)
         if not cut_short and (result.error_estimate <= case.tolerance or result.failure or final):
@@ -66,9 +68,10 @@ def _one_pass(
     accuracy: float,
     final: bool,
     report: Callable[[float], None] | None,
+    observer: Observer | None,
 ) -> Result:
     """Unless it is `final`, it stops at the first saved time that misses the tolerance."""
-    recorder = Recorder(case, start, resolution, accuracy)
+    recorder = Recorder(case, start, resolution, accuracy, observer)
     try:
         for moment in March(case, start, resolution, accuracy):
             recorder.add(moment)

@@ -1,9 +1,11 @@
 """Turns the moments of one pass into a result, with its error estimate."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fp_solver.errors import ToleranceError
-from fp_solver.evolution.diagnostics import Diagnostics, history_columns
+from fp_solver.evolution.diagnostics import Diagnostics, Measurement, Reading, history_columns
 from fp_solver.evolution.march import Moment
 from fp_solver.evolution.result import Result
 from fp_solver.fem.gibbs import Gibbs
@@ -20,9 +22,20 @@ PEAK_SHARE = 0.01
 TAILS_SHARE = 0.15  # a cut that has since moved on leaves its mark on both tracks
 ROUND_OFF = 3e-14
 
+# Gives further columns of the history, from what has been measured.
+type Observer = Callable[[Reading, Measurement], dict[str, float]]
+
 
 class Recorder:
-    def __init__(self, case: Case, start: Start, resolution: Resolution, accuracy: float) -> None:
+    def __init__(
+        self,
+        case: Case,
+        start: Start,
+        resolution: Resolution,
+        accuracy: float,
+        observer: Observer | None,
+    ) -> None:
+        self._observer = observer
         self._case, self._start, self._resolution = case, start, resolution
         self._columns = history_columns(case)
         self._diagnostics = Diagnostics(case, start, accuracy)
@@ -41,7 +54,9 @@ class Recorder:
         snapshot = self._resolution.snapshot(track.space, track.state)
         rough = time == 0 and self._start.rough
         error = np.nan if rough else self._error(moment)
-        measured = self._diagnostics.measure(track, snapshot, time, error)
+        noise = max(pair.noise(), -track.density.min(), 4e-16 * track.density.max())
+        reading = Reading(time, track, snapshot, error, noise)
+        measured = self._diagnostics.measure(reading)
         # While the mesh holds p_q, what leaves it would soon have come back.
         if not measured.holds_gibbs:
             self._escaped += pair.rich.outflow - self._outflow
@@ -60,7 +75,9 @@ class Recorder:
             "error_estimate": error,
             "outflow": track.outflow,
         }
-        self._rows.append([values[name] for name in self._columns])
+        if self._observer is not None:
+            values |= self._observer(reading, measured)
+        self._rows.append([values.get(name, np.nan) for name in self._columns])
         if measured.predictions is not None:
             self._predictions.append(measured.predictions)
         if not isinstance(measured.gibbs, Gibbs):

@@ -27,6 +27,11 @@ class Result:
     seconds: float
     notes: tuple[str, ...] = ()
     failure: str | None = None  # why the tolerance was not reached
+    theorems: Mapping[str, Any] | None = None  # how the run bears out the paper's results
+
+    @property
+    def tolerance(self) -> float:
+        return float(self.case.tolerance)
 
     @property
     def times(self) -> list[float]:
@@ -44,15 +49,9 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
         return {
-            "case": self.case.name,
-            "variables": list(self.case.variables),
-            "tolerance": float(self.case.tolerance),
-            "tolerance_reached": self.failure is None,
-            "failure": self.failure,
-            "error_estimate": _or_none(self.error_estimate),
-            "seconds": self.seconds,
+            **common_summary(self),
             "steps": max(len(self.history["time"]) - 1, 0),
-            "notes": list(self.notes),
+            "theorems": self.theorems,
             "at": self.at,
         }
 
@@ -81,10 +80,7 @@ class Result:
 
     def predict(self, inputs: Any, time: float | None = None) -> Array:
         """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
-        risk, state = self.case.risk, self.state(time)
-        if risk is None:
-            raise InputError("The case has no [network], so it makes no predictions.")
-        return predict(risk, risk.network.arrange(inputs), state, self.case.tolerance)
+        return predict(self.case, inputs, self.state(time))
 
     def _describe(self, row: int) -> dict[str, Any]:
         case = self.case
@@ -107,6 +103,20 @@ class Result:
             f"<Result of {self.case.name!r}: {len(self.times)} saved times, "
             f"error estimate {self.error_estimate:.1e}>"
         )
+
+
+def common_summary(result: Any) -> dict[str, Any]:
+    """The keys that every command's summary has."""
+    return {
+        "case": result.case.name,
+        "variables": list(result.case.variables),
+        "tolerance": result.tolerance,
+        "tolerance_reached": result.failure is None,
+        "failure": result.failure,
+        "error_estimate": _or_none(result.error_estimate),
+        "seconds": result.seconds,
+        "notes": list(result.notes),
+    }
 
 
 def _or_none(value: float) -> float | None:

@@ -1,17 +1,19 @@
 """E_q f for a user's function f, which may jump, or vary faster than the mesh does."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from fp_solver.errors import InputError
 from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.fitting import Fit, fit, quadrature_allowance
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
+from fp_solver.model.case import Case
 from fp_solver.model.functions import Function
-from fp_solver.model.network import Risk
 
 INPUTS_PER_GRID = 6
 
@@ -53,8 +55,12 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
     return Cubature(replace(function, evaluate=product), edges, 8, size, accuracy / 10).total
 
 
-def predict(risk: Risk, inputs: Array, snapshot: Snapshot, accuracy: float) -> Array:
+def predict(case: Case, inputs: Any, snapshot: Snapshot) -> Array:
     """E_q h(θ, x). At a new input, the neuron may have kinks or detail that q's mesh lacks."""
+    risk, accuracy = case.risk, case.tolerance
+    if risk is None:
+        raise InputError("The case has no [network], so it makes no predictions.")
+    inputs = risk.network.arrange(inputs)
     predictions = [np.empty(0)]
     for first in range(0, len(inputs), INPUTS_PER_GRID):
         group = inputs[first : first + INPUTS_PER_GRID]

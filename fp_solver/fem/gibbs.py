@@ -81,12 +81,18 @@ class GibbsFitter:
         return gibbs, False
 
 
-def normalised(space: BoxSpace, heights: Array) -> Gibbs:
-    heights = _deepen_hidden_wells(space, heights.copy())
-    lowest = heights.min()
+def gibbs_density(heights: Array, weights: Array) -> tuple[Array, Array]:
+    """exp(−heights) over its integral, and the integral's logarithm. `heights` may be a batch."""
+    lowest = heights.min(axis=-1, keepdims=True)
     values = np.exp(np.maximum(lowest - heights, -300))
-    total = values @ space.weights
-    return Gibbs(float(np.log(total) - lowest), Snapshot(space, values / total))
+    total = (values @ weights)[..., None]
+    values /= total
+    return values, (np.log(total) - lowest)[..., 0]
+
+
+def normalised(space: BoxSpace, heights: Array) -> Gibbs:
+    values, logarithm = gibbs_density(_deepen_hidden_wells(space, heights.copy()), space.weights)
+    return Gibbs(float(logarithm), Snapshot(space, values))
 
 
 def _deepen_hidden_wells(space: BoxSpace, heights: Array) -> Array:

@@ -36,13 +36,17 @@ class Lookout:
         self._temperature, self._terms = temperature, terms
 
     @classmethod
-    def of(cls, case: Case, variation: Variation, density: Array) -> "Lookout":
+    def of(
+        cls, case: Case, variation: Variation, density: Array, temperature: float | None = None
+    ) -> "Lookout":
         terms = list(sketches(case, variation, density).values())
-        return cls(case.box, case.temperature, terms, landmarks_of(case))
+        return cls(case.box, temperature or case.temperature, terms, landmarks_of(case))
 
     def height(self, points: Array) -> Array:
         """g/λ at points shaped (..., d). Where a formula overflows or is undefined, inf."""
         flat = points.reshape(-1, self.box.dimension)
+        if not len(flat):
+            return np.zeros(points.shape[:-1])
         with np.errstate(all="ignore"):
             total = sum((term(flat) for term in self._terms), np.zeros(len(flat)))
             total /= self._temperature

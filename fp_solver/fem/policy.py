@@ -14,11 +14,15 @@ MOST_CELLS = {1: 100_000, 2: 800, 3: 80}  # times the degree
 MESH_DEGREES = (4, 6, 8, 10, 12, 14)
 
 
-def require_solvable(case: Case) -> None:
+def require_few_variables(case: Case) -> None:
     if case.dimension > 3:
         raise InputError(
             f"The case has {case.dimension} variables, and the density can be solved for in 1 to 3."
         )
+
+
+def require_solvable(case: Case) -> None:
+    require_few_variables(case)
     if case.mesh.cells is not None:
         require_room(case, case.mesh.cells, case.mesh.degree or MESH_DEGREES[0])
 

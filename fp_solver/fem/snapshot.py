@@ -29,12 +29,16 @@ class Snapshot:
 
     def density(self, points: Any) -> Array:
         """At points shaped (m, d): zero outside the domain."""
+        return np.maximum(self.space.evaluate(self.values, self.checked(points)), 0)
+
+    def checked(self, points: Any) -> Array:
+        """A user's points, shaped (m, d)."""
         points = numbers(points, "points", finite=False)
         if self.dimension == 1 and points.ndim < 2:
             points = points.reshape(-1, 1)
         if points.ndim != 2 or points.shape[1] != self.dimension:
             raise InputError(f"points must have shape (m, {self.dimension}), not {points.shape}.")
-        return np.maximum(self.space.evaluate(self.values, points), 0)
+        return points
 
     def marginal(self, *directions: int) -> "Snapshot":
         """The density of the variables at those places, in increasing order."""

@@ -134,7 +134,12 @@ class Variation:
         self._fixed_slopes = None if parts else slopes_of(target, self.fixed)
 
     def __call__(self, density: Array) -> Array:
-        return sum((part.expand(density)[0] for part in self.parts.values()), self.fixed)
+        return self.fixed + self.induced(density) if self.parts else self.fixed
+
+    def induced(self, density: Array) -> Array:
+        """The part of g_q that depends on q."""
+        fields = [part.expand(density)[0] for part in self.parts.values()]
+        return reduce(np.add, fields) if fields else np.zeros(len(self.fixed))
 
     def slopes(self, density: Array) -> list[Array]:
         return self.linearise(density)[0]
@@ -173,7 +178,7 @@ class Coupling:
     def __init__(self, case: Case, accuracy: float) -> None:
         self._case = case
         self._allowed = COMPRESSION_SHARE * accuracy * case.temperature
-        self._last_away: tuple[Space, Features] | None = None
+        self._latest: tuple[Space, Features] | None = None
         self._compressors = {
             term.name: self._neuron_compressor(term)
             for term in case.energy_terms
@@ -189,8 +194,12 @@ class Coupling:
         """With `rough`, compression is less accurate, so that the error estimate sees it."""
         return self._build(space, space, None, density, rough)
 
-    def away(self, home: Variation, density: Array, target: Space) -> Variation:
-        """g_q on another space than the one that holds q."""
+    def away(
+        self, home: Variation, density: Array, target: Space, features: Features | None = None
+    ) -> Variation:
+        """g_q on another space than the one that holds q. `features` may be ready on that one."""
+        if features is not None:
+            self._latest = target, features
         return self._build(home.space, target, home.features, density, False)
 
     def _build(
@@ -202,10 +211,12 @@ class Coupling:
             if isinstance(term, Potential):
                 potentials[term.name] = term.function(target.coordinates).ravel()
             elif isinstance(term, Risk):
-                if known is None or self._last_away is None or self._last_away[0] is not target:
-                    features = Features(term, self._compressors[term.name], target, rough)
-                    self._last_away = target, features
-                features = self._last_away[1]
+                if self._latest is None or self._latest[0] is not target or rough:
+                    self._latest = (
+                        target,
+                        Features(term, self._compressors[term.name], target, rough),
+                    )
+                features = self._latest[1]
                 parts[term.name] = RiskPart(term, known or features, features)
             elif isinstance(term, Interaction):
                 if isinstance(source, Grid) and isinstance(target, Grid):

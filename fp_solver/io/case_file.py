@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fp_solver.analysis.sobolev import LsiResult
+from fp_solver.analysis.states import SteadyResult
 from fp_solver.errors import InputError, suggest
 from fp_solver.io.data import read_network_data, read_samples
 from fp_solver.io.document import PLAIN, STARTS, Document, case_from_document
@@ -67,7 +69,13 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
                 f"initial.result has the variables {', '.join(earlier.case.variables)}. "
                 "List them in that order in this case too."
             )
-        initial["result"] = earlier.state(initial.pop("time", None))
+        if isinstance(earlier, LsiResult) or (
+            isinstance(earlier, SteadyResult) and "time" in initial
+        ):
+            raise InputError("initial.result must be that of run, or of steady with no time.")
+        initial["result"] = (
+            earlier.state(initial.pop("time")) if "time" in initial else earlier.state()
+        )
     return case_from_document(document | {"name": path.stem})
 
 

@@ -26,18 +26,18 @@ def read_network_data(
     own = {*variables, *parameters}
     table: Mapping[str, Array]
     if path.suffix.lower() in ARRAY_SUFFIXES:
-        table = _as_columns(_read_arrays(path))
+        table = _as_columns(read_arrays(path))
     else:
         table = DelimitedTable(path, [target, *(word for word in words if word not in own)])
     listing = f"The columns of {path} are: {', '.join(table) or 'unnamed, so add a header row'}."
-    target_column = _match(target, table, path)
+    target_column = match_column(target, table, path)
     if target_column is None:
         raise InputError(
             f"The column '{target}', which network.target names, is missing. {listing}"
         )
     # A variable may differ from a column by its letter case. With the same spelling, it clashes.
     found = {
-        w: w if w in table else None if w in {*own, "e", "pi"} else _match(w, table, path)
+        w: w if w in table else None if w in {*own, "e", "pi"} else match_column(w, table, path)
         for w in words
     }
     sources = {word: column for word, column in found.items() if column is not None}
@@ -53,8 +53,8 @@ def read_samples(path: Path, variables: Sequence[str]) -> Array:
     """Shaped (m, d): by the variables' names, or else in the file's order."""
     table: Mapping[str, Array]
     is_arrays = path.suffix.lower() in ARRAY_SUFFIXES
-    table = _read_arrays(path) if is_arrays else DelimitedTable(path, variables)
-    names = [_match(variable, table, path) for variable in variables]
+    table = read_arrays(path) if is_arrays else DelimitedTable(path, variables)
+    names = [match_column(variable, table, path) for variable in variables]
     if all(names):
         columns = [numbers(table[name], f"{path}: '{name}'") for name in names if name]
         if all(
@@ -74,7 +74,7 @@ def read_samples(path: Path, variables: Sequence[str]) -> Array:
     )
 
 
-def _match(name: str, table: Mapping[str, Array], path: Path) -> str | None:
+def match_column(name: str, table: Mapping[str, Array], path: Path) -> str | None:
     if name in table:
         return name
     alike = {column for column in table if column.casefold() == name.casefold()}
@@ -83,7 +83,7 @@ def _match(name: str, table: Mapping[str, Array], path: Path) -> str | None:
     return alike.pop() if alike else None
 
 
-def _read_arrays(path: Path) -> dict[str, Array]:
+def read_arrays(path: Path) -> dict[str, Array]:
     require_file(path, MOST_BYTES)
     try:
         loaded = np.load(path, mmap_mode="r")

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.case import Case, MeshOptions
@@ -44,7 +47,7 @@ def document_from_case(case: Case) -> Document:
     document = {key: getattr(case, key) for key in (*PLAIN, *PLAIN_EXTRAS)}
     document["mesh"] = asdict(case.mesh)
     document["solve"] = {
-        "end_time": case.saved_times[-1],
+        "end_time": max(case.saved_times, default=None),
         "times": case.saved_times,
         "tolerance": case.tolerance,
     }
@@ -68,9 +71,28 @@ def document_from_case(case: Case) -> Document:
             document["initial"] = {"point": points[0].tolist()}
         case Samples(points=points):
             document["initial"] = {"samples": points}
-        case earlier:
+        case earlier if earlier is not None:
             document["initial"] = {"result": earlier}
     return document
+
+
+def differing_key(one: Case, other: Case) -> str | None:
+    """A key of the energy in which they differ. Python code can't be compared, and passes."""
+
+    def differ(left: Any, right: Any) -> bool:
+        if isinstance(left, Mapping) and isinstance(right, Mapping):
+            return set(left) != set(right) or any(differ(left[key], right[key]) for key in left)
+        plain = str | Real | Mapping | list | tuple | np.ndarray | None
+        if not (isinstance(left, plain) and isinstance(right, plain)):
+            return left is None or right is None
+        return not np.array_equal(np.array(left, dtype=object), np.array(right, dtype=object))
+
+    documents = [
+        document_from_case(case) | {"terms": [term.name for term in case.terms]}
+        for case in (one, other)
+    ]
+    keys = (*PLAIN, "network", "domain", "terms")
+    return next((key for key in keys if differ(*(d.get(key) for d in documents))), None)
 
 
 def _network(

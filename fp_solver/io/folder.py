@@ -10,9 +10,19 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
-from fp_solver.io.result_file import FILE_NAME, write_result
+from fp_solver.io.result_file import FILE_NAME, AnyResult, write_result
 
-FIGURES = ("density", "density_pairs", "gap", "predictor")
+FIGURES = (
+    "density",
+    "density_pairs",
+    "gap",
+    "predictor",
+    "theorems",
+    "states",
+    "measure",
+    "rates",
+    "along_run",
+)
 OWN_FILES = (
     FILE_NAME,
     "summary.json",
@@ -29,7 +39,7 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"{folder} is not a folder that can be written to. Choose another.")
 
 
-def write_folder(result: Result, folder: Path) -> Path | None:
+def write_folder(result: AnyResult, folder: Path) -> Path | None:
     """Gives the sibling that an earlier result was moved to, if there was one."""
     require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -43,10 +53,11 @@ def write_folder(result: Result, folder: Path) -> Path | None:
         partial.unlink(missing_ok=True)
     summary = json.dumps(result.summary(), indent=1, allow_nan=False)
     (folder / "summary.json").write_text(summary + "\n", encoding="utf-8")
-    with (folder / "history.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(result.history)
-        writer.writerows(zip(*(map(_cell, x) for x in result.history.values()), strict=True))
+    if isinstance(result, Result):
+        with (folder / "history.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(result.history)
+            writer.writerows(zip(*(map(_cell, x) for x in result.history.values()), strict=True))
     return sibling
 
 

@@ -2,13 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 import h5py
 import numpy as np
 
+from fp_solver.analysis.shapes import Shapes
+from fp_solver.analysis.sobolev import LsiResult
+from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
 from fp_solver.fem.axis import Axis
@@ -18,7 +22,10 @@ from fp_solver.io.document import case_from_document, document_from_case
 from fp_solver.io.files import require_file
 
 FILE_NAME = "result.h5"
-FORMAT, FORMAT_VERSION = "fp-solver run", 1
+FORMATS = {Result: "fp-solver run", SteadyResult: "fp-solver steady", LsiResult: "fp-solver lsi"}
+FORMAT_VERSION = 1
+
+type AnyResult = Result | SteadyResult | LsiResult
 
 
 class Unstored:
@@ -36,25 +43,41 @@ class Unstored:
     value = derivative = energy = variation = __call__
 
 
-def write_result(result: Result, path: Path) -> None:
+def write_result(result: AnyResult, path: Path) -> None:
     with h5py.File(path, "w") as file:
-        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
+        file.attrs.update(format=FORMATS[type(result)], format_version=FORMAT_VERSION)
         file["summary"] = json.dumps(result.summary())
         case = file.create_group("case")
         document = document_from_case(result.case)
         case["document"] = json.dumps(document, default=lambda part: _store(case, part))
-        history = file.create_group("history", track_order=True)
-        history.update(result.history)
-        if result.predictions is not None:
-            file["predictions"] = result.predictions
-        for name, snapshots in (("states", result.states), ("gibbs", result.gibbs_pictures)):
-            group = file.create_group(name, track_order=True)
-            for index, (time, snapshot) in enumerate(snapshots.items()):
-                _write_snapshot(group, str(index), snapshot).attrs["time"] = time
+        if isinstance(result, Result):
+            _write_run(result, file)
+        elif isinstance(result, SteadyResult):
+            _write_snapshots(file, "states", [state.snapshot for state in result.states])
+        else:
+            shapes = result.shapes
+            file["frame"] = shapes.frame
+            _write_snapshot(file, "log_density", shapes.log_density)
+            _write_snapshots(file, "modes", shapes.modes)
+            if shapes.root_of_extremiser is not None:
+                _write_snapshot(file, "root_of_extremiser", shapes.root_of_extremiser)
 
 
-def read_result(path: str | os.PathLike[str]) -> Result:
-    """Opens what `fp-solver run` or `save` wrote: the folder, or its result.h5."""
+def _write_run(result: Result, file: h5py.File) -> None:
+    file.create_group("history", track_order=True).update(result.history)
+    if result.predictions is not None:
+        file["predictions"] = result.predictions
+    for name, snapshots in (("states", result.states), ("gibbs", result.gibbs_pictures)):
+        for time, group in zip(
+            snapshots, _write_snapshots(file, name, snapshots.values()), strict=True
+        ):
+            group.attrs["time"] = time
+
+
+def read_result(path: str | os.PathLike[str]) -> Any:
+    """Opens the result that a command or `save` wrote: the folder, or its result.h5."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("load takes the name of a folder, or of its result.h5.")
     path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     require_file(path, np.inf)
     try:
@@ -68,27 +91,46 @@ def read_result(path: str | os.PathLike[str]) -> Result:
         ) from None
 
 
-def _read(file: h5py.File, path: Path) -> Result:
-    if file.attrs["format"] != FORMAT:
-        raise ValueError
+def _read(file: h5py.File, path: Path) -> AnyResult:
+    kind = {name: kind for kind, name in FORMATS.items()}[file.attrs["format"]]
     if file.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer fp-solver. Upgrade to open it.")
     summary, case = json.loads(file["summary"][()]), file["case"]
     document = json.loads(case["document"][()], object_hook=lambda table: _fetch(case, table))
+    if summary["error_estimate"] is None:
+        summary["error_estimate"] = np.inf
+    summary |= {"case": case_from_document(document), "notes": tuple(summary["notes"])}
+    if kind is Result:
+        return _read_run(file, summary)
+    if kind is SteadyResult:
+        pairs = zip(summary["states"], file["states"].values(), strict=True)
+        summary["states"] = [StationaryState(**row, snapshot=_read_snapshot(g)) for row, g in pairs]
+    else:
+        summary["shapes"] = Shapes(
+            file["frame"][()],
+            _read_snapshot(file["log_density"]),
+            [_read_snapshot(group) for group in file["modes"].values()],
+            _read_snapshot(file["root_of_extremiser"]) if "root_of_extremiser" in file else None,
+        )
+    return kind(**{field.name: summary[field.name] for field in fields(kind)})
+
+
+def _read_run(file: h5py.File, summary: dict[str, Any]) -> Result:
     states, pictures = (
         {float(group.attrs["time"]): _read_snapshot(group) for group in file[name].values()}
         for name in ("states", "gibbs")
     )
     return Result(
-        case_from_document(document),
+        summary["case"],
         {name: column[()] for name, column in file["history"].items()},
         file["predictions"][()] if "predictions" in file else None,
         states,
         pictures,
-        np.inf if summary["error_estimate"] is None else summary["error_estimate"],
+        summary["error_estimate"],
         summary["seconds"],
-        tuple(summary["notes"]),
+        summary["notes"],
         summary["failure"],
+        summary.get("theorems"),
     )
 
 
@@ -116,6 +158,11 @@ def _fetch(group: h5py.Group, table: dict[str, Any]) -> Any:
         case {"$python": str(name)}:
             return Unstored(name)
     return table
+
+
+def _write_snapshots(file: h5py.File, name: str, snapshots: Iterable[Snapshot]) -> list[h5py.Group]:
+    group = file.create_group(name, track_order=True)
+    return [_write_snapshot(group, str(index), each) for index, each in enumerate(snapshots)]
 
 
 def _write_snapshot(parent: h5py.Group, name: str, snapshot: Snapshot) -> h5py.Group:

@@ -45,6 +45,14 @@ class Box:
             points[..., k] = self.lower[k] + (points[..., k] - self.lower[k]) % period
         return points
 
+    def offsets(self, points: Array, origins: Array) -> Array:
+        """`points` minus `origins`, the short way round each period."""
+        offsets = np.subtract(points, origins, dtype=float)
+        for k in np.flatnonzero(self.periodic):
+            period = self.upper[k] - self.lower[k]
+            offsets[..., k] -= period * np.round(offsets[..., k] / period)
+        return offsets
+
     def confine(self, points: Array) -> Array:
         """The nearest points of the domain."""
         return np.clip(self.wrap(points), self.lower, self.upper)

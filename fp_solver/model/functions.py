@@ -10,7 +10,7 @@ from fp_solver.model.arrays import Array, Coordinates, as_points, shape_of
 from fp_solver.model.formula import Formula
 from fp_solver.model.landmarks import find_landmarks
 
-type FunctionLike = str | float | Callable[[Array], Array]
+type FunctionLike = str | float | Callable[[Array], Array] | Function
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,8 @@ class Function:
 def make_function(
     source: FunctionLike, variables: Sequence[str], parameters: Mapping[str, float], label: str
 ) -> Function:
+    if isinstance(source, Function):
+        return source
     if callable(source):
 
         def call(coordinates: Coordinates) -> Array:

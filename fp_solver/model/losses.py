@@ -97,16 +97,6 @@ def conjugate(loss: Loss, z: Array, y: Array) -> Array:
     return slope * z - loss.value(z, y)
 
 
-def bregman(loss: Loss, z: Array, base: Array, y: Array) -> Array:
-    """ℓ(z) − ℓ(base) − ℓ'(base)(z − base). Where that would cancel, by Simpson's rule on ℓ'."""
-    start, end, shift = loss.value(base, y), loss.value(z, y), z - base
-    slope = loss.derivative(base, y)
-    direct = end - start - slope * shift
-    rises = (loss.derivative(base + share * shift, y) - slope for share in (0.5, 1.0))
-    integral = shift * (4 * next(rises) + next(rises)) / 6
-    return np.where(direct > 1e-7 * (abs(start) + abs(end)), direct, integral)
-
-
 def fit_targets(loss: Loss, targets: Array) -> Array:
     """The targets as the loss reads them: class labels 0 and 1 become −1 and 1."""
     if not isinstance(loss, LogisticLoss) or np.isin(targets, (-1, 1)).all():

@@ -10,7 +10,7 @@ from fp_solver.model.arrays import Array, Coordinates, as_points, numbers, shape
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function, call_user
 from fp_solver.model.landmarks import find_landmarks
-from fp_solver.model.losses import Loss, bregman, conjugate, fit_targets, make_loss
+from fp_solver.model.losses import Loss, conjugate, fit_targets, make_loss
 from fp_solver.model.terms import blocks
 
 
@@ -129,10 +129,6 @@ class Risk:
     def conjugate(self, predictions: Array) -> float:
         """(1/n) Σ ℓ*(r_i), at the slopes r that the loss has at these predictions."""
         return float(np.mean(conjugate(self.network.loss, predictions, self.network.targets)))
-
-    def bregman(self, predictions: Array, base: Array) -> float:
-        """How far the risk lies above its tangent at `base`."""
-        return float(np.mean(bregman(self.network.loss, predictions, base, self.network.targets)))
 
     def field(self, residuals: Array, coordinates: Coordinates) -> Array:
         inputs = self.network.inputs

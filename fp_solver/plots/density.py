@@ -1,7 +1,8 @@
 """q_t beside p_q."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from fp_solver.model.arrays import Array
 from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panels, time_label
 
 NAMES = ("$q_t$", "$p_{q_t}$")
+SIGNED = "RdBu_r"  # the colours of a function that takes both signs
 HIDDEN_MASS = 5e-4  # beyond each edge of a panel
 COLOUR_BAR = 0.65  # inches
 SHARED_VIEW = 5  # a view is shared by all the times unless it is this much wider than one's own
@@ -95,17 +97,24 @@ def _draw_curves(axes: Axes, both: Both, span: Array) -> None:
     styles = zip(both, NAMES, (DENSITY_COLOUR, GIBBS_COLOUR), ("-", "--"), strict=True)
     for snapshot, name, colour, dashes in styles:
         if snapshot is not None:
-            nodes = snapshot.space.axes[0].inner_nodes
-            x = np.union1d(np.linspace(span[0], span[1], 400), nodes.clip(*span))
-            axes.plot(x, snapshot.on_grid(x), dashes, color=colour, label=name)
-    axes.set(xlim=span, ylim=(0, None))
+            draw_curve(axes, snapshot, span, dashes, color=colour, label=name)
+
+
+def draw_curve(
+    axes: Axes, function: Snapshot, span: Array, dashes: str, signed: bool = False, **style: Any
+) -> None:
+    nodes = function.space.axes[0].inner_nodes
+    x = np.union1d(np.linspace(span[0], span[1], 400), nodes.clip(*span))
+    values = function.space.resample(function.values, [x]) if signed else function.on_grid(x)
+    (line,) = axes.plot(x, values, dashes, **style)
+    line.sticky_edges.y[:] = [] if signed else [0]
+    axes.update_datalim([(span[0], 0)])
+    axes.set_xlim(*span)
 
 
 def _draw_maps(
     column: Sequence[Axes], both: Both, view: Array, names: Sequence[str], time: float
 ) -> None:
-    edges = [np.linspace(low, high, 261) for low, high in view]
-    centres = [(x[1:] + x[:-1]) / 2 for x in edges]
     for axes, snapshot, name, colours in zip(
         column, both, NAMES, ("Blues", "Oranges"), strict=True
     ):
@@ -114,10 +123,26 @@ def _draw_maps(
             axes.text(0.5, 0.5, "not available", ha="center", transform=axes.transAxes)
             axes.set_axis_off()
             continue
-        values, extent = snapshot.on_grid(*centres).T, tuple(view.ravel())
-        image = axes.imshow(values, colours, vmin=0, origin="lower", extent=extent, aspect="auto")
-        image.set_interpolation("none")  # a PDF then holds the values as they are
-        axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(3))
-        axes.spines[:].set_visible(True)
-        axes.set_xlabel(names[0], parse_math=False)
-        axes.set_ylabel(names[1], parse_math=False)
+        draw_map(axes, snapshot.on_grid, view, names, colours)
+
+
+def draw_map(
+    axes: Axes,
+    on_grid: Callable[[Array, Array], Array],
+    view: Array,
+    names: Sequence[str],
+    colours: str,
+    pixels: int = 260,
+) -> None:
+    edges = [np.linspace(low, high, pixels + 1) for low, high in view]
+    values = on_grid(*((x[1:] + x[:-1]) / 2 for x in edges)).T
+    top, extent = float(abs(values).max()), tuple(view.ravel())
+    bottom = -top if colours == SIGNED else 0
+    image = axes.imshow(
+        values, colours, vmin=bottom, vmax=top, origin="lower", extent=extent, aspect="auto"
+    )
+    image.set_interpolation("none")  # a PDF then holds the values as they are
+    axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(3))
+    axes.spines[:].set_visible(True)
+    axes.set_xlabel(names[0], parse_math=False)
+    axes.set_ylabel(names[1], parse_math=False)

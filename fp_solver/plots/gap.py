@@ -15,7 +15,11 @@ def gap_figure(result: Result) -> Figure:
     left.set(xlabel="t", ylabel="free energy $L(q_t)$")
     right.set(xlabel="t", ylabel="duality gap λ KL($q_t$ ‖ $p_{q_t}$)")
     # Below about the solver's own error, the gap is noise.
-    floor = result.case.temperature * np.nan_to_num(history["error_estimate"])
+    floor = (
+        3
+        * result.case.temperature
+        * np.nan_to_num(history.get("kl_error", history["error_estimate"]))
+    )
     if (gap > floor).any():
         shown = np.where(gap > floor, gap, np.nan)
         right.semilogy(time, shown, ".-", color=DENSITY_COLOUR, markersize=4)

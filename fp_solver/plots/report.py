@@ -6,30 +6,50 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
+from fp_solver.io.result_file import AnyResult
 from fp_solver.plots.animation import write_animation
 from fp_solver.plots.density import density_figure, pairs_figure
 from fp_solver.plots.gap import gap_figure
+from fp_solver.plots.measure import measure_figure
 from fp_solver.plots.predictor import predictor_figure
+from fp_solver.plots.rates import along_run_figure, rates_figure
+from fp_solver.plots.states import states_figure
 from fp_solver.plots.style import STYLE
+from fp_solver.plots.theorems import theorems_figure
 
 
-def draw_all(result: Result, folder: Path, animate: bool) -> list[Path]:
+def draw_all(result: AnyResult, folder: Path, animate: bool) -> list[Path]:
     paths = []
     with matplotlib.rc_context(STYLE):
         for name, figure in _figures(result):
             paths += [folder / f"{name}.png", folder / f"{name}.pdf"]
             figure.savefig(paths[-2], pil_kwargs={"compress_level": 3})
             figure.savefig(paths[-1])
-        if animate and result.states:
+        if animate and isinstance(result, Result) and result.states:
             paths.append(folder / "density.gif")
             write_animation(result, paths[-1])
     return paths
 
 
-def _figures(result: Result) -> Iterator[tuple[str, Figure]]:
+def _figures(result: AnyResult) -> Iterator[tuple[str, Figure]]:
+    if isinstance(result, Result):
+        yield from _run_figures(result)
+    elif isinstance(result, SteadyResult):
+        yield "states", states_figure(result)
+    else:
+        yield "measure", measure_figure(result)
+        yield "rates", rates_figure(result)
+        if result.along_run is not None:
+            yield "along_run", along_run_figure(result)
+
+
+def _run_figures(result: Result) -> Iterator[tuple[str, Figure]]:
     if len(result.history["time"]):
         yield "gap", gap_figure(result)
+    if result.theorems and result.theorems["apply"]:
+        yield "theorems", theorems_figure(result)
     if not result.states:
         return
     yield "density", density_figure(result)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fp_solver.model.arrays import Array
 
-DENSITY_COLOUR, GIBBS_COLOUR = "#1f5fa8", "#d1600a"
+DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR = "#1f5fa8", "#d1600a", "#2a8c55"
 MOST_PANELS = 4
 LEFT, BELOW, ABOVE = 0.75, 0.5, 0.3  # inches
 STYLE: dict[Any, Any] = {

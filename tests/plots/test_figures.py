@@ -30,7 +30,9 @@ def test_the_gap_is_not_drawn_below_the_error(make_case):
     result = fp.solve(make_case(potential="(x - 1)**2", end_time=30))
     drawn = gap_figure(result).axes[1].lines[0].get_ydata()
     assert np.isnan(drawn[-1])
-    assert np.nanmin(drawn) > 1e-10
+    # q_t is N(1 − exp(−2t), 1/4), so that λ KL is exp(−4t).
+    exact = np.exp(-4 * result.history["time"])
+    assert np.nanmax(abs(drawn / exact - 1)) < 0.2
 
 
 def test_a_columns_name_stays_text(make_case):

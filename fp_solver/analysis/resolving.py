@@ -1,0 +1,99 @@
+"""Adapts a mesh to a variational problem, until its values stand still under enrichment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.terrain import Spots
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import fit, pinned, widened
+from fp_solver.model.arrays import Array
+
+MOST_PASSES = 5
+MOST_NODES = {1: 20_000, 2: 160_000, 3: 1_200_000}
+# The error of a value is about the square of the error of its function.
+SHARE = 0.25
+CRUDE = 0.02  # the indicator at which a bump is held well enough for a mode to be found there
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    values: Array
+    errors: Array  # relative
+    fields: Array  # that the mesh must hold, each with the weight that it needs
+
+
+def allowance(tolerance: float) -> float:
+    return SHARE * float(np.sqrt(tolerance))
+
+
+def unit_fields(space: BoxSpace, fields: Array) -> Array:
+    return fields / ((abs(fields) @ space.weights)[..., None] + 1e-300)
+
+
+def resolve(
+    measure: Measure,
+    solve: Callable[[BoxSpace], Answer],
+    space: BoxSpace,
+    tolerance: float,
+    kept: Sequence[Array] | None = None,
+) -> tuple[Answer, BoxSpace]:
+    """The last answer, with the mesh's error added to its own, and the space before enrichment.
+
+    `kept` are coordinates that stay cell edges.
+    """
+    pins, allowed, worst = measure.settler.pins, allowance(tolerance), np.inf
+    latest: list[Answer] = []
+
+    def sample(target: BoxSpace) -> Array:
+        latest[:] = [solve(target)]
+        return latest[0].fields
+
+    for attempt in range(MOST_PASSES):
+        space = space.enriched() if attempt else space
+        edges = pins.inside(space.bounds)
+        edges = list(map(np.union1d, edges, kept)) if kept else edges
+        fitted = fit(sample, space, allowed, allowed / 4, edges, MOST_NODES[space.dimension])
+        space, poor = fitted.space, latest[0]
+        # A kink that came into reach of the mesh gets its edge here, and shows as a change.
+        rich = solve(pinned(space.enriched(), pins.inside(space.bounds)))
+        changes = np.ones(len(rich.values))
+        count = min(len(rich.values), len(poor.values))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            changes[:count] = np.nan_to_num(abs(poor.values[:count] / rich.values[:count] - 1))
+        # At a kink, one more degree gains little, and so shows little of the error.
+        errors = rich.errors + (2 if pins.smooth else 8) * changes + (not fitted.contained)
+        last, worst = worst, float(errors.max(initial=0))
+        if worst <= tolerance or not fitted.converged or 0.7 * last < worst < 0.1:
+            break
+        allowed *= np.clip(0.4 * np.sqrt(tolerance / worst), 0.01, 0.5)
+    return Answer(rich.values, errors, rich.fields), space
+
+
+def holding(space: BoxSpace, spots: Spots) -> BoxSpace:
+    """With nodes enough at each spot for its bump to be seen."""
+    if not len(spots):
+        return space
+    reach = 5 * np.sqrt(np.diagonal(np.linalg.inv(spots.curvatures), axis1=1, axis2=2))
+    low, high = space.bounds.T
+    outside = ((spots.points < low) | (spots.points > high)).any(axis=1)
+    if outside.any():
+        space = widened(space, spots.points[outside], reach[outside])
+    marks = []
+    for axis, centres, widths in zip(space.axes, spots.points.T, spots.widths.T, strict=True):
+        cells = np.searchsorted(axis.edges[1:-1], centres)
+        hidden = axis.widths[cells] / axis.degrees[cells] > 2.5 * widths
+        edges: list[float] = []
+        for centre, width in zip(centres[hidden], widths[hidden], strict=True):
+            nearby = centre + np.array([-7, 0, 7]) * width
+            edges += [x for x in nearby if abs(np.append(edges, axis.edges) - x).min() > 2 * width]
+        marks.append(np.array(edges))
+    return pinned(space, marks)
+
+
+def bump_field(space: BoxSpace, spots: Spots) -> Array:
+    """One field that holds them all."""
+    bumps = (unit_fields(space, spots.bump(k, space)) for k in range(len(spots)))
+    return sum(bumps, np.zeros(space.size))

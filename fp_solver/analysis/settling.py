@@ -1,0 +1,210 @@
+"""Takes a candidate to a stationary state on a mesh that holds it, and estimates the error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fp_solver.analysis.bearings import (
+    clear_of_singular_walls,
+    locate,
+    potentials_lookout,
+    unit_bounds,
+)
+from fp_solver.analysis.newton import Solution, newton
+from fp_solver.analysis.trial import Trial
+from fp_solver.errors import InputError
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import MOST_NODES, pinned, plain_space, quadrature_allowance
+from fp_solver.fem.gibbs import GibbsFitter
+from fp_solver.fem.lookout import Lookout, landmarks_of
+from fp_solver.fem.pins import Pins
+from fp_solver.fem.policy import require_few_variables
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.variation import Coupling
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.model.derivatives import check_derivatives
+from fp_solver.model.motions import no_motions
+from fp_solver.model.symmetry import check_symmetries
+from fp_solver.model.terms import Potential
+
+ROUGH = 2e-3  # the accuracy of the warmer states that lead to a cold one
+WARM_DEPTH = 25.0  # the deepest well, over the temperature, that the first step may open
+COOLING = 3.0
+MOST_ESCAPES = 8  # meshes in a row, each wider, beyond which g_q still does not confine
+MOST_PASSES = 4
+SAFETY, ROUND_OFF = 1.25, 1e-13
+NO_STATE = (
+    "No stationary state exists, because the energy does not confine: exp(-g_q / temperature) has "
+    "no finite integral, so the mass spreads or drifts away for ever. Add weight_decay, a "
+    "potential that grows in every direction, or walls with [domain] box."
+)
+
+
+class NoState(InputError):
+    """The problem has no stationary state."""
+
+
+class Lost(Exception):
+    """The candidate led to no state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    trial: Trial
+    error: float  # in L1
+
+    @property
+    def snapshot(self) -> Snapshot:
+        assert isinstance(self.trial.space, BoxSpace)
+        return Snapshot(self.trial.space, self.trial.density)
+
+
+class Settler:
+    """With `integrals_only`, a mesh need only integrate a state, which takes far fewer nodes."""
+
+    def __init__(self, case: Case, tolerance: float, integrals_only: bool = False) -> None:
+        require_few_variables(case)
+        self.case = case = clear_of_singular_walls(case)
+        self.tolerance, self._integrals_only = tolerance, integrals_only
+        # In one dimension, extra accuracy costs next to nothing.
+        self.accuracy = accuracy = max(tolerance / (10 if case.dimension == 1 else 2), 1e-14)
+        self.coupling = Coupling(case, accuracy)
+        self.motions = no_motions(case.dimension)
+        unit, lookout = unit_bounds(case), potentials_lookout(case, case.temperature)
+        self.confined = lookout.confines(unit)
+        if not self.confined and all(isinstance(term, Potential) for term in case.energy_terms):
+            raise NoState(NO_STATE)
+        self.bounds = self._first_bounds(case.temperature, 2 - np.log(accuracy))
+        cloud = np.random.default_rng(0).uniform(
+            self.bounds[:, 0], self.bounds[:, 1], (64, case.dimension)
+        )
+        self.cloud = cloud, np.full(len(cloud), 1 / len(cloud))
+        check_symmetries(case, self.bounds)
+        check_derivatives(case, *self.cloud)
+        self.pins = Pins(case, accuracy, *self.cloud)
+
+    def first(self) -> Trial:
+        """A minimum of L, from no guess. A cold one is reached by cooling a warm one."""
+        temperature = self.case.temperature
+        trial = self._blank(self.bounds, temperature, self.accuracy)
+        if trial.variation.parts and self.confined:
+            depth = self._first_depth(trial)
+            if depth > 2 * WARM_DEPTH:
+                warm = temperature * depth / WARM_DEPTH
+                trial = self._blank(self._first_bounds(warm, 2 - np.log(ROUGH)), warm, ROUGH)
+        return self.cool(trial, descend=True)
+
+    def cool(self, trial: Trial, descend: bool) -> Trial:
+        """Down to the case's temperature, where it is still to be settled."""
+        coldest = self.case.temperature
+        count = int(np.ceil(np.log(trial.temperature / coldest) / np.log(COOLING)))
+        for temperature in np.geomspace(trial.temperature, coldest, count + 1)[1:]:
+            warm, _ = self.adapt(trial, ROUGH, descend)
+            trial = Trial(warm.variation, temperature, warm.field, self.motions)
+        return trial
+
+    def settle(self, trial: Trial, descend: bool) -> Settled:
+        """The answer is on a space one degree above the fitted one, and is held against it."""
+        accuracy, best = self.accuracy, None
+        for _ in range(MOST_PASSES):
+            trial, held = self.adapt(trial, accuracy, descend)
+            assert isinstance(trial.space, BoxSpace)
+            poor = newton(trial, accuracy / 3, descend).trial
+            moved = self.move(poor, trial.space.enriched())
+            rich = self._solve(moved, accuracy / 3, descend)
+            space, density = rich.trial.space, rich.trial.density
+            # The steps leave out motion along a symmetry, so the residual is read in full.
+            residual = rich.trial.residual - (space.weights * density) @ rich.trial.residual
+            detail, tails = space.unresolved(density)
+            if self._integrals_only:
+                detail = abs(moved.log_normaliser - poor.log_normaliser) + moved.distance(
+                    rich.trial
+                )
+            else:
+                detail += space.distance(density, poor.space, poor.density)
+            parts = [
+                detail,
+                tails,
+                rich.error**2 if rich.converged and rich.error > 1e-9 else rich.error,
+                float((space.weights * density) @ abs(residual)) / trial.temperature,
+            ]
+            settled = Settled(rich.trial, SAFETY * sum(parts) + ROUND_OFF)
+            stalled = best is not None and settled.error > 0.7 * best.error
+            best = settled if best is None or settled.error < best.error else best
+            if best.error <= self.tolerance or stalled or not held:
+                break
+            trial = rich.trial
+            accuracy *= max(0.3 * self.tolerance / settled.error, 1e-3)
+        assert best is not None
+        if not self.lookout(best.trial).confines(best.snapshot.space.bounds):
+            raise Lost
+        return best
+
+    def adapt(self, trial: Trial, accuracy: float, descend: bool) -> tuple[Trial, bool]:
+        """Solves the problem on each mesh in turn, until one holds its own solution."""
+        escapes, drift = 0, 0
+
+        def heights(space: BoxSpace) -> Array:
+            nonlocal trial, escapes, drift
+            moved = trial if space is trial.space else self.move(trial, space, rough=True)
+            trial = self._solve(moved, max(np.sqrt(accuracy) / 30, accuracy), descend).trial
+            if not self.confined or not descend:
+                leaking = space.unresolved(trial.density)[1] > 1e-3
+                drift += leaking
+                escapes = 0 if self.lookout(trial).confines(space.bounds) else escapes + 1
+                if escapes > MOST_ESCAPES or drift > 3 * MOST_ESCAPES:
+                    raise Lost
+            return trial.heights
+
+        assert isinstance(trial.space, BoxSpace)
+        cell_error, room = accuracy, MOST_NODES[self.case.dimension]
+        if self._integrals_only:
+            cell_error, room = quadrature_allowance(accuracy, self.pins.smooth), room // 4
+        fitter = GibbsFitter(self.pins, cell_error, accuracy / 8, room)
+        gibbs, held = fitter.fit(heights, trial.space)
+        if held:
+            _, held = fitter.complete(heights, lambda: self.lookout(trial), gibbs)
+        return trial, held
+
+    def move(self, trial: Trial, space: BoxSpace, rough: bool = False) -> Trial:
+        """With the field that its density induces on `space`: its own, once it is solved."""
+        variation = self.coupling.on(space, trial.density, rough)
+        field = self.coupling.away(trial.variation, trial.density, space).induced(trial.density)
+        return Trial(variation, trial.temperature, field, self.motions)
+
+    def lookout(self, trial: Trial) -> Lookout:
+        return Lookout.of(self.case, trial.variation, trial.density, trial.temperature)
+
+    def _solve(self, trial: Trial, accuracy: float, descend: bool) -> Solution:
+        solution = newton(trial, accuracy, descend)
+        if not (solution.converged or descend):
+            raise Lost
+        return solution
+
+    def _first_bounds(self, temperature: float, depth: float) -> Array:
+        case, unit = self.case, unit_bounds(self.case)
+        if self.confined:
+            return locate(potentials_lookout(case, temperature), unit, depth)
+        points = np.random.default_rng(0).uniform(unit[:, 0], unit[:, 1], (32, case.dimension))
+        points = case.box.confine(np.concatenate([points, 2 * unit.mean(axis=1) - points]))
+        masses = np.full(len(points), 1 / len(points))
+        terms = [lambda at: case.variation(points, masses, at)]
+        lookout = Lookout(case.box, temperature, terms, landmarks_of(case))
+        return locate(lookout, unit, depth) if lookout.confines(unit) else unit
+
+    def _blank(self, bounds: Array, temperature: float, accuracy: float) -> Trial:
+        dimension = self.case.dimension
+        degree = int(np.clip(6 - 1.7 * np.log10(accuracy), 8, 26))
+        space = plain_space(
+            self.case.box, bounds, [{1: 6, 2: 4, 3: 2}[dimension]] * dimension, degree
+        )
+        space = pinned(pinned(space, list(bounds)), self.pins.inside(space.bounds))
+        variation = self.coupling.on(space, np.array([1 / space.weights.sum()]), rough=True)
+        return Trial(variation, temperature, np.zeros(space.size), self.motions)
+
+    def _first_depth(self, blank: Trial) -> float:
+        lookout = self.lookout(blank)
+        points = lookout.rays(self.bounds, np.geomspace(0.03, 1e3, 25))
+        mode = blank.space.points[blank.density.argmax()]
+        return float(lookout.height(mode) - lookout.height(points).min())

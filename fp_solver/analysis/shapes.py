@@ -1,0 +1,52 @@
+"""A measure, its eigenfunctions and its extremiser, which can be read at any point."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array
+
+FAINT = 1e-3  # where √p and f √p are both below this share of their peaks, f is lost in the error
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """The meshes lie along the columns of `frame`."""
+
+    frame: Array
+    log_density: Snapshot
+    modes: list[Snapshot]  # each eigenfunction times √p
+    root_of_extremiser: Snapshot | None
+
+    def density(self, points: Any) -> Array:
+        points = self._turned(points)
+        inside = ((points >= self._bounds[0]) & (points <= self._bounds[1])).all(axis=1)
+        return np.exp(self._read(self.log_density, points)) * inside
+
+    def eigenfunction(self, points: Any, index: int) -> Array:
+        if index not in range(len(self.modes)):
+            raise InputError(f"There are {len(self.modes)} eigenfunctions, numbered from 0.")
+        mode, root = self.modes[index], np.sqrt(self.density(points))
+        values = self._read(mode, self._turned(points))
+        known = root > FAINT * np.exp(self.log_density.values.max() / 2)
+        known |= (abs(values) > FAINT * abs(mode.values).max()) & (root > 0)
+        return np.where(known, values, np.nan) / np.where(known, root, 1)
+
+    def extremiser(self, points: Any) -> Array:
+        if self.root_of_extremiser is None:
+            raise InputError("There is no extremiser, because the infimum is not attained.")
+        return self._read(self.root_of_extremiser, self._turned(points)) ** 2
+
+    @property
+    def _bounds(self) -> Array:
+        return self.log_density.space.bounds.T
+
+    def _turned(self, points: Any) -> Array:
+        return self.log_density.checked(points) @ self.frame
+
+    @staticmethod
+    def _read(function: Snapshot, points: Array) -> Array:
+        return function.space.evaluate(function.values, points)

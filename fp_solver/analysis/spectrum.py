@@ -1,0 +1,224 @@
+"""The slowest modes of the generator for a frozen g, or of the whole linearised equation.
+
+Values are in units of the temperature, so that the generator's first is the Poincaré constant.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fp_solver.analysis.chain import Chain, Hopping
+from fp_solver.analysis.davidson import Modes, Pencil, lowest_modes
+from fp_solver.analysis.form import Form, Operator
+from fp_solver.analysis.resolving import (
+    CRUDE,
+    Answer,
+    allowance,
+    bump_field,
+    holding,
+    resolve,
+    unit_fields,
+)
+from fp_solver.analysis.shelves import Shelves, find_shelves
+from fp_solver.analysis.terrain import Terrain
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import pinned, plain_space
+from fp_solver.model.arrays import Array
+
+SLOW = 1e-4  # a value below this share of the stiffness comes from hops between wells
+MOST_SEEDS = 16
+PATIENCE = 25  # steps with the separable inverse in 2D, before a factorisation pays
+MOST_STEPS = 400
+# How far the mesh follows an exponential tail, in units of its length.
+EDGE_REACH = {1: 3e5, 2: 300, 3: 30}
+
+# The pencil on a form, and vectors that span its negative directions.
+type PencilMaker = Callable[[Form], tuple[Pencil, Array]]
+
+
+def generator_pencil(form: Form) -> tuple[Pencil, Array]:
+    return Pencil(form, None, form.root[None]), np.empty((0, form.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    values: Array  # those below the edge of the continuous spectrum
+    errors: Array  # relative
+    form: Form
+    vectors: Array
+    hopping: Hopping | None  # the chain of wells, where that gave the first value
+    space: BoxSpace  # one degree below the form's
+    shelves: Shelves
+
+
+class ModeFinder:
+    def __init__(
+        self, terrain: Terrain, count: int, tolerance: float, pencil: PencilMaker = generator_pencil
+    ) -> None:
+        self._terrain, self._measure, self._pencil = terrain, terrain.measure, pencil
+        self._count, self._tolerance = count, tolerance
+        wells = terrain.wells
+        self._spots = wells[wells.heights > wells.heights.min() + 5]
+        self._edge = terrain.tails.edge * (1 - tolerance)
+        self._factorise = terrain.space.dimension == 1
+        self._last: tuple[Form, Modes] | None = None
+        self._vectors = np.empty(0)
+        self._hopping: Hopping | None = None
+
+    def find(self) -> Spectrum:
+        space, kept = self._first_space()
+        found = find_shelves(self._terrain)
+        shelves = found.spots
+        while True:
+            answer, space = resolve(
+                self._measure, self._solve, holding(space, self._spots), self._tolerance, kept
+            )
+            highest = answer.values[-1] if len(answer.values) == self._count else self._edge
+            flat = shelves.steepness / 4 < min(1.5 * highest, 0.9 * self._edge)
+            if not flat.any():
+                break
+            self._spots, shelves = self._spots + shelves[flat], shelves[~flat]
+        assert self._last is not None
+        return Spectrum(
+            answer.values, answer.errors, self._last[0], self._vectors, self._hopping, space, found
+        )
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return Chain(self._terrain, self._tolerance)
+
+    def _first_space(self) -> tuple[BoxSpace, list[Array]]:
+        terrain, box = self._terrain, self._terrain.box
+        dimension, bounds = box.dimension, self._measure.bounds
+        degree = int(np.clip(7 - 1.2 * np.log10(self._tolerance), 8, 22))
+        space = pinned(
+            plain_space(box, bounds, [{1: 6, 2: 3, 3: 2}[dimension]] * dimension, degree),
+            list(bounds),
+        )
+        space = holding(space, terrain.wells)
+        if np.isinf(self._edge):
+            return space, []
+        # A mode just below the edge reaches far beyond the mass.
+        reach = EDGE_REACH[dimension] / np.sqrt(self._edge)
+        kept = []
+        for span, heavy in zip(space.bounds, terrain.tails.heavy, strict=True):
+            steps = np.ptp(span) * 4.0 ** np.arange(
+                np.log(max(reach / np.ptp(span), 1)) / np.log(4) + 1
+            )
+            kept.append(np.concatenate([span[0] - steps * heavy[0], span[1] + steps * heavy[1]]))
+        wide = plain_space(
+            box, np.array([(x.min(), x.max()) for x in kept]), [1] * dimension, degree
+        )
+        return pinned(
+            wide, [np.append(x, axis.edges) for x, axis in zip(kept, space.axes, strict=True)]
+        ), kept
+
+    def _solve(self, space: BoxSpace) -> Answer:
+        form = Form(space, self._measure.heights(space))
+        pencil, negative = self._pencil(form)
+        modes = self._modes(form, pencil, negative)
+        self._last = form, modes
+        count = int((modes.values[: self._count] < self._edge).sum())
+        values, vectors = modes.values[:count].copy(), modes.vectors[:count].copy()
+        errors, hops = modes.errors[:count] / (abs(values) + 1e-300), 0
+        self._hopping = None
+        if count and abs(values[0]) < SLOW * form.stiffness and len(self._terrain.wells) > 1:
+            hopping = self._chain.hopping(form, pencil.compliance, count)
+            hops = hopping.trusted(self._tolerance)
+            if hops:
+                self._hopping = hopping
+                values[:hops], errors[:hops] = hopping.values[:hops], hopping.errors[:hops]
+                vectors[:hops] = hopping.vectors(hops)
+        self._vectors = vectors
+        # A slow mode's energy is a small remainder, so its shape must be that much more exact.
+        needs = np.sqrt(
+            1 + 0.05 * form.stiffness / abs(modes.values[:count]).clip(self._floor(form))
+        )
+        needs[:hops] = 1
+        fields = unit_fields(space, form.field(np.vstack([form.root, modes.vectors[:count]])))
+        fields[1:] *= needs[:, None]
+        if spots := (self._terrain.wells + self._spots if hops else self._spots):
+            weight = 1 if hops else allowance(self._tolerance) / CRUDE
+            fields = np.vstack([fields, weight * bump_field(space, spots)])
+        return Answer(values, errors, fields)
+
+    def _floor(self, form: Form) -> float:
+        """Below this, a value is the chain's to give."""
+        return 1e-4 * self._tolerance * form.stiffness
+
+    def _modes(self, form: Form, pencil: Pencil, negative: Array) -> Modes:
+        count = max(self._count, len(negative)) + 1  # one more, so that none is passed over
+
+        def allowed(values: Array) -> Array:
+            shares = np.where(
+                (np.arange(len(values)) < self._count) & (values < self._edge),
+                self._tolerance / 30,
+                3e-3,
+            )
+            return shares * abs(values).clip(self._floor(form))
+
+        start = np.vstack([negative, self._seeds(form, count)])
+        shift = (
+            form.stiffness / 10
+            if self._last is None
+            else max(abs(self._last[1].values[-1]), 1e-4 * form.stiffness)
+        )
+        if not self._factorise:
+            steps = PATIENCE if form.dimension == 2 else MOST_STEPS
+            modes = lowest_modes(
+                pencil, form.separable_inverse(shift), start, count, allowed, steps
+            )
+            self._factorise = form.dimension == 2 and not modes.converged
+            start = np.vstack([negative, modes.vectors])
+        if self._factorise:
+            modes = lowest_modes(
+                pencil, form.exact_inverse(shift / 4), start, count, allowed, MOST_STEPS
+            )
+        return modes if pencil.compliance else _sharpened(form, modes)
+
+    def _seeds(self, form: Form, count: int) -> Array:
+        space, spots, random = (
+            form.space,
+            self._terrain.wells + self._spots,
+            np.random.default_rng(0),
+        )
+        seeds = [] if self._last is None else [form.carry(self._last[1].vectors, self._last[0])]
+        bumps = form.vector(np.array([spots.bump(k, space) for k in range(len(spots))]))
+        seeds.append(
+            bumps
+            if len(bumps) <= MOST_SEEDS
+            else random.standard_normal((MOST_SEEDS, len(bumps))) @ bumps
+        )
+        if self._last is None or form.dimension == 1:
+            # Waves across the measure, with no symmetry that a mode could hide behind.
+            phases = (space.points - space.bounds[:, 0]) / np.ptp(space.bounds, axis=1)
+            waves = random.normal(0, 4, (count + 2, form.dimension))
+            periodic = np.array([axis.periodic for axis in space.axes])
+            waves[:, periodic] = 2 * np.pi * random.integers(-2, 3, (count + 2, periodic.sum()))
+            seeds.append(
+                form.vector(
+                    np.cos(waves @ phases.T + random.uniform(0, 7, (count + 2, 1)))
+                    * form.field(form.root)
+                )
+            )
+        if (form.dimension > 1 and self._last is None) or np.isfinite(self._edge):
+            seeds.append(form.product_modes(count + 2)[1:])
+        return np.vstack(seeds)
+
+
+def _sharpened(form: Form, modes: Modes) -> Modes:
+    """The values again, as singular values of the fluxes, which keeps the small ones' digits."""
+    fluxes = np.hstack([part.reshape(len(modes.values), -1) for part in form.fluxes(modes.vectors)])
+    _, sizes, mixtures = np.linalg.svd(np.linalg.qr(fluxes.T, mode="r"))
+    return Modes(sizes[::-1] ** 2, mixtures[::-1] @ modes.vectors, modes.errors, modes.converged)
+
+
+def preconditioner(spectrum: Spectrum, form: Form) -> Operator:
+    """An approximate inverse of the form on another mesh, which takes the slow modes exactly."""
+    shift = max(spectrum.values[-1], 1e-4 * form.stiffness)
+    rough = form.exact_inverse(shift) if form.dimension < 3 else form.separable_inverse(shift)
+    vectors = form.carry(spectrum.vectors, spectrum.form)
+    gains = 1 / spectrum.values - 1 / (spectrum.values + shift)
+    return lambda vector: rough(vector) + (gains * (vectors @ vector)) @ vectors

@@ -1,0 +1,91 @@
+"""How a stationary state answers a small disturbance, by the linearised equation.
+
+That is δq = p f, with ∂f/∂t = −λ A B f. A is the generator for the frozen g, and B is 1 plus the
+feedback. As many modes grow as B has negative eigenvalues.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fp_solver.analysis.davidson import Pencil
+from fp_solver.analysis.form import Form
+from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.settling import Settled, Settler
+from fp_solver.analysis.spectrum import ModeFinder, generator_pencil
+from fp_solver.analysis.terrain import Terrain
+from fp_solver.analysis.trial import Feedback, Trial, orthonormal
+from fp_solver.analysis.turning import best_turned
+from fp_solver.model.arrays import Array
+
+MARGINAL = 1e-8  # the least eigenvalue of B whose sign can be told
+MOST_REFINEMENTS = 12
+
+
+@dataclass(frozen=True)
+class Stability:
+    unstable_modes: int
+    symmetry_modes: int
+    marginal: bool  # at a bifurcation, where the linearised equation decides nothing
+    slowest: float  # the least rate at which a mode decays, negative if it grows
+    error: float  # of that, relatively
+
+
+def stability(
+    settler: Settler, state: Settled, convex: bool, rates: bool, terrain: Terrain | None = None
+) -> Stability:
+    """Without `rates`, it only counts the modes that grow."""
+    trial, tolerance = state.trial, max(settler.tolerance, min(state.error, 1e-2))
+    unstable, symmetric, margin = 0, 0, 1.0
+    if not convex:
+        feedback = Feedback(trial)
+        curvatures, symmetric = 1 + feedback.modes()[0], len(feedback.symmetry_modes)
+        flat = max(MARGINAL, 3 * state.error)
+        unstable, margin = int((curvatures < -flat).sum()), float(abs(curvatures).min(initial=1))
+        if margin <= flat:
+            return Stability(unstable, symmetric, True, np.nan if unstable else 0.0, 0.0)
+    if not rates:
+        return Stability(unstable, symmetric, False, np.nan, 0.0)
+    if trial.variation.parts:
+        terrain = terrain or Terrain(Measure.of_state(settler, trial), thorough=False)
+        pencil = partial(_linearised_pencil, terrain.measure)
+    else:
+        terrain = terrain or best_turned(Terrain(Measure.bare(settler), thorough=False))[0]
+        pencil = partial(generator_pencil)
+    slowest, error = terrain.tails.edge, terrain.tails.doubt
+    if slowest > 0 or unstable:
+        spectrum = ModeFinder(terrain, 1, tolerance, pencil).find()
+        if len(spectrum.values):
+            slowest, error = spectrum.values[0], spectrum.errors[0] + state.error / margin / 10
+    if np.signbit(slowest) != bool(unstable):
+        error = np.inf
+    return Stability(unstable, symmetric, False, float(trial.temperature * slowest), float(error))
+
+
+def _linearised_pencil(measure: Measure, form: Form) -> tuple[Pencil, Array]:
+    """In terms of y = B f, the modes solve A y = μ B⁻¹ y."""
+    settler, space, temperature = measure.settler, form.space, measure.case.temperature
+    assert measure.source is not None
+    variation = settler.coupling.on(space, measure.source[1])
+    field = temperature * measure.heights(space) - variation.fixed
+    feedback = Feedback(Trial(variation, temperature, field, settler.motions))
+    strengths, modes = feedback.modes()
+    roots, accuracy = np.sqrt(space.weights), settler.tolerance / 30
+
+    def nearly(vectors: Array) -> Array:
+        return vectors - (vectors @ modes.T * (strengths / (1 + strengths))) @ modes
+
+    def compliance(vectors: Array) -> Array:
+        target = feedback.project(form.field(vectors) * roots)
+        answer = nearly(target)
+        for _ in range(MOST_REFINEMENTS):
+            correction = nearly(target - answer - feedback(answer))
+            answer += correction
+            if np.linalg.norm(correction) < 30 * accuracy * np.linalg.norm(answer):
+                break
+        return form.vector(answer / roots)
+
+    symmetric = orthonormal(form.vector(feedback.symmetry_modes / roots), form.root[None], 0.1)
+    pencil = Pencil(form, compliance, np.vstack([form.root, symmetric]))
+    return pencil, form.vector(modes[strengths < -1] / roots)

@@ -1,0 +1,84 @@
+"""What `steady` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from fp_solver.errors import InputError
+from fp_solver.evolution.result import common_summary
+from fp_solver.fem.expectation import predict
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+
+
+@dataclass(frozen=True, eq=False)
+class StationaryState:
+    """A density with q = p_q. Like an entry of summary.json, it can also be read by key."""
+
+    free_energy: float
+    mean: list[float]
+    covariance: list[list[float]]
+    stable: bool
+    decay_rate: float | None  # the final rate at which L − L* decays
+    growth_rate: float | None  # of the fastest unstable mode's amplitude
+    rate_error: float | None  # an estimate, relative to whichever of the two there is
+    unstable_modes: int
+    symmetry_modes: int  # the dimension of the family that it stands for
+    error_estimate: float  # in L1
+    energies: Mapping[str, float]
+    dual_objective: float | None
+    observables: Mapping[str, float]
+    snapshot: Snapshot = field(repr=False)
+
+    def density(self, points: Any) -> Array:
+        """At points shaped (m, d): never negative, and zero outside the domain."""
+        return self.snapshot.density(points)
+
+    def summary(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.summary()[key]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SteadyResult:
+    case: Case
+    states: list[StationaryState]  # lowest free energy first
+    convex: bool  # if so, there is no other state
+    tolerance: float
+    seconds: float
+    notes: tuple[str, ...] = ()
+    failure: str | None = None  # why the tolerance was not reached
+
+    @property
+    def error_estimate(self) -> float:
+        return max(state.error_estimate for state in self.states)
+
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        return {
+            **common_summary(self),
+            "convex": self.convex,
+            "states": [state.summary() for state in self.states],
+        }
+
+    def state(self, index: int = 0) -> Snapshot:
+        """The density of a state, by default the lowest. It can start a run."""
+        if index not in range(len(self.states)):
+            raise InputError(f"The states are numbered from 0 to {len(self.states) - 1}.")
+        return self.states[index].snapshot
+
+    def density(self, points: Any, index: int = 0) -> Array:
+        return self.state(index).density(points)
+
+    def predict(self, inputs: Any, index: int = 0) -> Array:
+        """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
+        return predict(self.case, inputs, self.state(index))
+
+    def __repr__(self) -> str:
+        return (
+            f"<SteadyResult of {self.case.name!r}: {len(self.states)} state(s), the lowest with "
+            f"free energy {self.states[0].free_energy:.10g}>"
+        )

@@ -1,0 +1,120 @@
+"""Chooses the measure that `lsi` is asked about, and gathers its constants, bounds and rates."""
+
+from time import perf_counter
+
+import numpy as np
+
+from fp_solver.analysis.along_run import along_run
+from fp_solver.analysis.bounds import NAMES, find_bounds
+from fp_solver.analysis.constants import Constants, find_constants, shapes_of
+from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.settling import Settler
+from fp_solver.analysis.sobolev import LsiResult
+from fp_solver.analysis.stability import stability
+from fp_solver.analysis.stationary import USELESS, find_stationary, rate_notes, tolerance_of
+from fp_solver.analysis.terrain import Terrain
+from fp_solver.analysis.turning import best_turned
+from fp_solver.evolution.result import Result
+from fp_solver.model.case import Case
+from fp_solver.model.convexity import why_not_convex
+from fp_solver.model.table import Table
+from fp_solver.model.terms import Potential
+
+NOT_CONVEX = (
+    "The energy is not convex, so the constants are those of the frozen measure alone: 2λα does "
+    "not bound the rate at which L decays."
+)
+CUT_OFF = (
+    "The measure is the table's spline, between walls at the table's ends. Tails beyond them could "
+    "lower the constants."
+)
+
+
+def study(case: Case, run: Result | None, time: float | None, count: int) -> LsiResult:
+    """The result, whose `failure` says why if it misses the tolerance."""
+    began, tolerance = perf_counter(), tolerance_of(case)
+    settler = Settler(case, tolerance, integrals_only=True)
+    frame, notes = np.eye(case.dimension), [CUT_OFF] if isinstance(case.potential, Table) else []
+    bare = all(isinstance(term, Potential) for term in case.energy_terms)
+    snapshot = run.state(time) if run is not None and time is not None else None
+    linearised, inherited = None, 0.0
+    if bare:
+        name, (terrain, frame) = (
+            "the Gibbs measure of the potential",
+            best_turned(Terrain(Measure.bare(settler), True)),
+        )
+    elif snapshot is not None:
+        name, terrain = f"p_q at t = {time:g}", Terrain(Measure.induced(settler, snapshot), True)
+    else:
+        found = find_stationary(settler)
+        state = found.states[0]
+        name = "the stationary state" if found.convex else "the lowest stationary state found"
+        terrain, inherited = Terrain(Measure.of_state(settler, state.trial), True), state.error
+        verdict = stability(settler, state, found.convex, True, terrain)
+        notes += found.notes + rate_notes("The state", verdict, tolerance)
+        if not verdict.unstable_modes and verdict.error <= USELESS:
+            linearised = 2 * verdict.slowest
+    if not bare and why_not_convex(case, settler.bounds):
+        notes.append(NOT_CONVEX)
+    constants = find_constants(terrain, count, tolerance)
+    bounds, scale = find_bounds(terrain), 2 * case.temperature
+    lower, reasons = _vetted(bounds.lower, constants)
+    best = max([0.0, *(value for value in lower.values() if value is not None)])
+    path = None
+    if run is not None and time is None:
+        path = along_run(settler, run, (constants.poincare, constants.lsi) if bare else None)
+    prior, least = lower["holley_stroock_a_priori"], path["least_lsi"] if path else None
+    error, failure = max(constants.error, inherited), None
+    if error > tolerance:
+        failure = (
+            f"The relative error estimate {error:.1e} is above the tolerance {tolerance:g}. "
+            "Round-off or the size of the mesh allows no better. A looser solve.tolerance "
+            + ("can be met." if error < 0.1 else "may be met, or a higher temperature.")
+        )
+    return LsiResult(
+        measure=name,
+        time=None if time is None else float(time),
+        poincare=constants.poincare,
+        lsi=float(constants.lsi),
+        lsi_lower_bound=best,
+        eigenvalues=(case.temperature * constants.modes).tolist(),
+        lsi_source=constants.source,
+        extremiser_kl=constants.extremiser_kl,
+        lower_bounds=lower,
+        not_applicable=reasons,
+        hardy_upper_bound=bounds.hardy_upper,
+        oscillation=bounds.oscillation,
+        rates={
+            "a_priori": None if prior is None else scale * prior,
+            "best_lower_bound": scale * best,
+            "least_along_run": None if least is None else scale * least,
+            "lsi": scale * float(constants.lsi),
+            "poincare": scale * constants.poincare,
+            "linearised": scale * constants.poincare if bare else linearised,
+            "observed": run.theorems.get("fitted_rate") if run and run.theorems else None,
+        },
+        along_run=path,
+        case=case,
+        shapes=shapes_of(terrain, constants, frame),
+        tolerance=tolerance,
+        error_estimate=error,
+        seconds=perf_counter() - began,
+        notes=(*constants.notes, *notes),
+        failure=failure,
+    )
+
+
+def _vetted(
+    bounds: dict[str, float | str], constants: Constants
+) -> tuple[dict[str, float | None], dict[str, str]]:
+    """Each bound rests on measured extremes. One above α shows that a narrow extreme was missed."""
+    values: dict[str, float | None] = dict.fromkeys(NAMES)
+    reasons = {}
+    for name, bound in bounds.items():
+        if isinstance(bound, str):
+            reasons[name] = bound
+        elif bound > constants.lsi * (1 + 1e-6 + constants.error):
+            reasons[name] = "its assumption fails somewhere that the samples missed"
+        else:
+            values[name] = float(min(bound, constants.lsi))
+    return values, reasons

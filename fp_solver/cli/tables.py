@@ -1,0 +1,122 @@
+"""The table that each command prints."""
+
+from collections.abc import Callable, Sequence
+
+from fp_solver.analysis.bounds import NAMES
+from fp_solver.analysis.sobolev import RATE_NAMES, LsiResult
+from fp_solver.analysis.states import SteadyResult
+from fp_solver.evolution.result import Result
+
+MOST_ROWS = 12
+SOURCES = {
+    "extremiser": "attained",
+    "poincare": "the limit near p",
+    "tails": "the limit in the tails",
+}
+
+
+def print_run(result: Result, times: Sequence[float]) -> None:
+    case, theorems = result.case, result.theorems or {}
+    entries = [entry for entry in result.at if entry["time"] in times]
+    entries = entries[:: -1 - (len(entries) - 1) // MOST_ROWS][::-1] if entries else []
+    keys = ["time", "free_energy", "duality_gap"]
+    keys += ["suboptimality"] * theorems.get("apply", False) + ["risk"] * bool(case.network)
+    rows = [[*keys, *(f"mean {name}" for name in case.variables), *case.observables, "L1 error"]]
+    for entry in entries:
+        values = [*(entry[key] for key in keys), *entry["mean"], *entry["observables"].values()]
+        rows.append([*(_shown(x, ".7g") for x in values), _shown(entry["error_estimate"], ".1e")])
+    _print_rows(rows)
+    if theorems.get("fitted_rate") is not None:
+        first, last = theorems["fitted_window"]
+        print(
+            f"L* = {theorems['optimal_free_energy']:.10g}. L - L* falls over "
+            f"{theorems['decades']:.1f} decades, at the rate {theorems['fitted_rate']:.4g} from "
+            f"t = {first:.4g} to {last:.4g}. The entropy sandwich "
+            + ("holds at every step." if theorems["sandwich_holds"] else "FAILS at some step.")
+        )
+    _print_ending(result, "L1", f"{result.summary()['steps']} steps in ")
+
+
+def print_steady(result: SteadyResult) -> None:
+    case = result.case
+    means = [f"mean {name}" for name in case.variables]
+    rows = [
+        ["state", "free_energy", "stability", "decay_rate", *means, *case.observables, "L1 error"]
+    ]
+    for k, state in enumerate(result.states):
+        label = "stable" if state.stable else f"unstable ({state.unstable_modes})"
+        # What is zero by symmetry is shown so, and not as its round-off.
+        sizes = [
+            10 * state.error_estimate * state.covariance[i][i] ** 0.5 for i in range(len(means))
+        ]
+        mean = [x if abs(x) > size else 0.0 for x, size in zip(state.mean, sizes, strict=True)]
+        rows.append(
+            [
+                str(k),
+                _shown(state.free_energy, ".12g"),
+                label + ", a family" * bool(state.symmetry_modes),
+                *(_shown(x, ".9g") for x in (state.decay_rate, *mean, *state.observables.values())),
+                _shown(state.error_estimate, ".1e"),
+            ]
+        )
+    _print_rows(rows)
+    _print_ending(result, "L1")
+
+
+def print_lsi(result: LsiResult) -> None:
+    print(f"Constants of {result.measure}:")
+    kind = f"upper estimate, {SOURCES[result.lsi_source]}" if result.lsi_holds else "no LSI holds"
+    rows = [
+        ["Poincaré ρ", _shown(result.poincare), ""],
+        ["log-Sobolev α", _shown(result.lsi), kind],
+    ]
+    for key, name in NAMES.items():
+        remark = (
+            f"none: {result.not_applicable[key]}" if key in result.not_applicable else "lower bound"
+        )
+        rows.append([name, _shown(result.lower_bounds[key], ".4g"), remark])
+    if result.hardy_upper_bound is not None:
+        rows.append([NAMES["hardy"], _shown(result.hardy_upper_bound, ".4g"), "upper bound"])
+    if result.along_run and result.along_run["least_lsi"] is not None:
+        path = result.along_run
+        remark = f"at t = {path['least_at']:g}, of {len(path['at'])} times"
+        verdicts = {
+            None: "",
+            True: "; the rate bound holds",
+            False: "; the rate bound FAILS with it",
+        }
+        rows.append(
+            [
+                "least α along the run",
+                _shown(path["least_lsi"], ".6g"),
+                remark + verdicts[path["rate_bound_holds"]],
+            ]
+        )
+    _print_rows(rows, str.ljust)
+    print("Eigenvalues of the generator: " + (", ".join(map(_shown, result.eigenvalues)) or "none"))
+    print("Rates of decay of L - L*, slowest first:")
+    _print_rows(
+        [[RATE_NAMES[k], _shown(x, ".7g")] for k, x in result.ranked_rates().items()], str.ljust
+    )
+    if result.along_run is None and result.time is None and result.case.saved_times:
+        print("For the observed rate and the least α along the run, add --along-run.")
+    _print_ending(result, "relative")
+
+
+def _print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rjust) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print(("  " * (align is str.ljust) + "  ".join(map(align, row, widths))).rstrip())
+
+
+def _print_ending(result: Result | SteadyResult | LsiResult, kind: str, work: str = "") -> None:
+    for note in result.notes:
+        print(f"Note: {note}")
+    print(
+        f"Estimated {kind} error {result.error_estimate:.1e}, for a tolerance of "
+        f"{result.tolerance:g}: {work}{result.seconds:.2f} s."
+    )
+
+
+def _shown(value: float | None, style: str = ".10g") -> str:
+    return "-" if value is None else format(value, style)

@@ -1,0 +1,73 @@
+"""The translations and rotations that leave a problem as it is."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+
+CLOUDS, CLOUD_SIZE = 16, 5
+NUDGE = 1e-5
+SLACK = 1e-6  # the most that a symmetry may change a term, beside what a deformation does
+
+
+@dataclass(frozen=True, eq=False)
+class Motions:
+    """Each moves the point θ at the velocity turn · (θ − centre) + shift."""
+
+    turns: Array  # shaped (motion, d, d)
+    shifts: Array  # shaped (motion, d)
+    centre: Array
+
+    def __len__(self) -> int:
+        return len(self.shifts)
+
+    def velocities(self, points: Array) -> Array:
+        """Shaped (motion, point, d)."""
+        return (points - self.centre) @ self.turns.mT + self.shifts[:, None]
+
+
+def no_motions(dimension: int) -> Motions:
+    return Motions(
+        np.empty((0, dimension, dimension)), np.empty((0, dimension)), np.zeros(dimension)
+    )
+
+
+def find_motions(case: Case, bounds: Array) -> Motions:
+    """Those that change no term's energy, for small clouds of points within `bounds`."""
+    length, centre = float(np.ptp(bounds, axis=1).max()), bounds.mean(axis=1)
+    allowed = _domain_motions(case, centre, length)
+    if not len(allowed):
+        return allowed
+    random, masses = np.random.default_rng(0), np.full(CLOUD_SIZE, 1 / CLOUD_SIZE)
+    changes = np.zeros((len(case.energy_terms), CLOUDS, len(allowed) + 1))
+    for k, spread in enumerate(np.geomspace(0.02, 1, CLOUDS)):
+        anywhere = random.uniform(bounds[:, 0], bounds[:, 1], (CLOUD_SIZE, case.dimension))
+        points = anywhere[0] + spread * (anywhere - anywhere[0])
+        deformation = length * random.standard_normal(points.shape)
+        for j, velocity in enumerate([*allowed.velocities(points), deformation]):
+            ends = [case.box.confine(points + side * velocity) for side in (NUDGE, -NUDGE)]
+            for i, term in enumerate(case.energy_terms):
+                changes[i, k, j] = term.energy(ends[0], masses) - term.energy(ends[1], masses)
+    # Each term is judged on its own scale, since even a faint one breaks a symmetry.
+    changes /= np.linalg.norm(changes[..., -1], axis=1)[:, None, None] + 1e-300
+    rigid = changes[..., :-1].reshape(-1, len(allowed))
+    sizes, mixtures = np.linalg.eigh(rigid.T @ rigid)
+    kept = mixtures[:, sizes < SLACK**2].T
+    return Motions(np.tensordot(kept, allowed.turns, 1), kept @ allowed.shifts, centre)
+
+
+def _domain_motions(case: Case, centre: Array, length: float) -> Motions:
+    unit, dimension = np.eye(case.dimension), case.dimension
+    endless = np.isinf(case.box.bounds).all(axis=1)
+    shifts = length * unit[endless | case.box.periodic]
+    turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(unit[endless], 2)]
+    return Motions(
+        np.concatenate(
+            [np.zeros((len(shifts), *unit.shape)), np.reshape(turns, (-1, *unit.shape))]
+        ),
+        np.concatenate([shifts, np.zeros((len(turns), dimension))]),
+        centre,
+    )
