@@ -6,8 +6,17 @@ import numpy as np
 
 from fp_solver.analysis.chain import Hopping
 from fp_solver.analysis.form import Form
+from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.quotient import Minimum, Quotient
-from fp_solver.analysis.resolving import Answer, holding, resolve, unit_fields
+from fp_solver.analysis.resolving import (
+    SCOUTING,
+    Answer,
+    adapt,
+    allowance,
+    holding,
+    resolve,
+    unit_fields,
+)
 from fp_solver.analysis.spectrum import Spectrum, preconditioner
 from fp_solver.analysis.terrain import Spots, Terrain
 from fp_solver.fem.box import BoxSpace
@@ -15,7 +24,7 @@ from fp_solver.model.arrays import Array
 
 ANGLES = np.array([0.25, 0.6, 1.0, 1.4])
 MOST_STARTS = {1: 14, 2: 5, 3: 3}  # of each kind
-RIVAL = 1.03  # a minimum within this factor of the best may yet win on a finer mesh
+RIVAL = 1.08  # a minimum within this factor of the best may yet win on a finer mesh
 LEAST_DIVERGENCE = 1e-8  # below this, ν is p itself
 ROUGH = 1e-4
 HOPELESS = 1e4  # no density has an entropy that makes up for a mode this much stiffer
@@ -39,8 +48,15 @@ def find_extremum(
     shelves = spectrum.shelves
     low = shelves.spots[shelves.quotients < 1.2 * ceiling]
     spots = terrain.wells + low[: MOST_STARTS[terrain.box.dimension]]
-    finder = _Finder(terrain, spectrum, spots, ceiling, tolerance)
-    answer, _ = resolve(terrain.measure, finder.solve, holding(spectrum.space, spots), tolerance)
+    finder, space = _Finder(terrain.measure, spectrum, ceiling), holding(spectrum.scouted, spots)
+    finder.search(space, spots)
+    if finder.minima and space.dimension > 1:
+        finder.tolerance = max(tolerance, SCOUTING / 10)
+        space = adapt(terrain.measure, finder.solve, space, allowance(SCOUTING))[1].space
+        if finder.minima and finder.fits(spectrum.space):
+            space = spectrum.space
+    finder.tolerance, finder.exact = tolerance, True
+    answer, _ = resolve(terrain.measure, finder.solve, space, tolerance)
     if not finder.minima:
         return None
     best = finder.minima[0]
@@ -50,70 +66,82 @@ def find_extremum(
 
 
 class _Finder:
-    def __init__(
-        self, terrain: Terrain, spectrum: Spectrum, spots: Spots, ceiling: float, tolerance: float
-    ) -> None:
-        self._measure, self._spectrum, self._spots = terrain.measure, spectrum, spots
-        self._ceiling, self._tolerance = ceiling, tolerance
-        self.form, self._searched = spectrum.form, False
+    """Until it is `exact`, its meshes are too coarse for a quotient to be held against ρ."""
+
+    def __init__(self, measure: Measure, spectrum: Spectrum, ceiling: float) -> None:
+        self._measure, self._spectrum, self._ceiling = measure, spectrum, ceiling
+        self.form, self.tolerance, self.exact = spectrum.form, ROUGH, False
         self.minima: list[Minimum] = []
 
+    def search(self, space: BoxSpace, spots: Spots) -> None:
+        quotient, spectrum = self._move_to(space), self._spectrum
+        modes = self.form.carry(
+            spectrum.vectors[spectrum.values < HOPELESS * self._ceiling], spectrum.form
+        )
+        # Smoothed, so that a bump in a deep well starts as the slow mode that it is near.
+        bumps = [
+            quotient.relaxed(self.form.vector(spots.bump(k, space))) for k in range(len(spots))
+        ]
+        found: list[Minimum] = []
+        for starts in (_tilts(quotient, modes), bumps):
+            for start in sorted(starts, key=quotient.value)[: MOST_STARTS[space.dimension]]:
+                goal = RIVAL * min([self._ceiling, *(m.quotient for m in found)])
+                found.append(quotient.minimise(start, ROUGH, goal))
+        self.minima = self._rivals(found)
+
     def solve(self, space: BoxSpace) -> Answer:
-        if self._searched and not self.minima:
-            return Answer(np.empty(0), np.empty(0), np.zeros((1, space.size)))
-        form = Form(space, self._measure.heights(space))
-        quotient = Quotient(form, preconditioner(self._spectrum, form), form.root, form.log_masses)
-        starts = [form.carry(minimum.vector, self.form) for minimum in self.minima]
-        if not self._searched:
-            modes = form.carry(self._spectrum.vectors, self._spectrum.form)
-            bumps = [form.vector(self._spots.bump(k, space)) for k in range(len(self._spots))]
-            # Smoothed, so that a bump in a deep well starts as the slow mode that it is near.
-            bumps = [quotient.relaxed(bump) for bump in bumps]
-            most = MOST_STARTS[space.dimension]
-            tilts = _tilts(quotient, modes[self._spectrum.values < HOPELESS * self._ceiling])
-            rough: list[Minimum] = []
-            for start in (*_best(quotient, tilts, most), *_best(quotient, bumps, most)):
-                goal = RIVAL * min([self._ceiling, *(m.quotient for m in rough)])
-                rough.append(quotient.minimise(start, max(ROUGH, self._tolerance), goal))
-            starts = [minimum.vector for minimum in self._rivals(rough, space, form)]
-        found = [quotient.minimise(start, self._tolerance / 30) for start in starts]
-        self.form, self.minima, self._searched = form, self._rivals(found, space, form), True
+        if self.minima:
+            earlier, quotient = self.form, self._move_to(space)
+            starts = (self.form.carry(minimum.vector, earlier) for minimum in self.minima)
+            self.minima = self._rivals([quotient.minimise(x, self.tolerance / 30) for x in starts])
         if not self.minima:
-            return self.solve(space)
-        best = self.minima[0]
+            return Answer(np.empty(0), np.empty(0), np.zeros((1, space.size)))
+        best, form = self.minima[0], self.form
         fields = unit_fields(
             space, form.field(np.array([form.root, *(m.vector for m in self.minima)]))
         )
-        # As for a slow mode, a small energy needs a shape that is the more exact.
         energy = (
             best.quotient * best.divergence / 2 / max(1 - (best.vector @ form.root) ** 2, 1e-12)
         )
-        return Answer(
-            np.array([best.quotient]),
-            np.array([best.error]),
-            fields * np.sqrt(1 + 0.05 * form.stiffness / energy),
-        )
+        return Answer(np.array([best.quotient]), np.array([best.error]), fields * form.need(energy))
 
-    def _rivals(self, minima: list[Minimum], space: BoxSpace, form: Form) -> list[Minimum]:
+    def fits(self, space: BoxSpace) -> bool:
+        """Whether another mesh holds the minima about as well as the last one does."""
+        fields = self.form.field(np.array([minimum.vector for minimum in self.minima]))
+        there = self.form.space.resample(fields, [axis.nodes for axis in space.axes]).reshape(
+            len(fields), -1
+        )
+        return bool((there**2 @ space.weights > 0.999).all()) and sum(
+            space.unresolved(unit_fields(space, there))
+        ) < allowance(SCOUTING)
+
+    def _move_to(self, space: BoxSpace) -> Quotient:
+        self.form = form = Form(space, self._measure.heights(space))
+        return Quotient(form, preconditioner(self._spectrum, form), form.root, form.log_masses)
+
+    def _rivals(self, minima: list[Minimum]) -> list[Minimum]:
         """The distinct ones that could be the least, lowest first."""
         kept: list[Minimum] = []
         for minimum in sorted(minima, key=lambda m: m.quotient):
-            clear = minimum.quotient < self._ceiling * (1 - self._tolerance / 3)
+            clear = minimum.quotient < self._ceiling * (1 - self.tolerance / 3)
             # One that is pressed against the cut is on its way to the limit that the tails give.
-            leaving = space.unresolved(form.field(minimum.vector) ** 2)[1] > 1e-4
-            at_p = minimum.divergence < LEAST_DIVERGENCE or (
-                minimum.divergence < 1e-3 and not clear
-            )
+            leaving = self.form.space.unresolved(self.form.field(minimum.vector) ** 2)[1] > 1e-4
+            at_p = minimum.divergence < (1e-3 if self.exact and not clear else LEAST_DIVERGENCE)
             close = minimum.quotient < RIVAL * min([self._ceiling, *(m.quotient for m in kept)])
-            # Copies by a symmetry have the same quotient, and need no second look.
-            new = all(
-                minimum.quotient > m.quotient * (1 + 1e-7)
-                and abs(minimum.vector @ m.vector) < 0.995
-                for m in kept
-            )
-            if close and new and not at_p and (clear or not leaving):
+            if (
+                close
+                and not at_p
+                and (clear or not leaving)
+                and not any(self._repeats(minimum, m) for m in kept)
+            ):
                 kept.append(minimum)
         return kept[:3]
+
+    def _repeats(self, minimum: Minimum, lower: Minimum) -> bool:
+        """Whether it is the same one, or its copy by a symmetry."""
+        equal = self.exact and minimum.quotient < lower.quotient * (1 + self.tolerance / 3)
+        apart = np.linalg.norm(abs(minimum.vector) - abs(lower.vector))
+        return bool(equal or apart < 0.1 * np.linalg.norm(abs(lower.vector) - self.form.root))
 
 
 def _tilts(quotient: Quotient, modes: Array) -> list[Array]:
@@ -124,10 +152,6 @@ def _tilts(quotient: Quotient, modes: Array) -> list[Array]:
         angle = ANGLES[np.argmax(gains)]
         tilts.append(np.cos(angle) * quotient.root + np.sin(angle) * mode)
     return tilts
-
-
-def _best(quotient: Quotient, starts: list[Array], most: int) -> list[Array]:
-    return sorted(starts, key=quotient.value)[:most]
 
 
 def _among_wells(spectrum: Spectrum, hopping: Hopping, tolerance: float) -> Extremum | None:

@@ -8,6 +8,7 @@ A vector holds ψ at each unknown, times the square root of that unknown's weigh
 from collections.abc import Callable
 from functools import cached_property, reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,9 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.matrices import Matrix, along, dense, matrix
 from fp_solver.model.arrays import Array
+
+# In stiffnesses: where the potential exceeds the separable one by this, the inverse is halved.
+DAMPING = 4.0
 
 type Operator = Callable[[Array], Array]  # on a vector, or on a batch with a row a vector
 
@@ -104,6 +108,10 @@ class Form:
         mean = sum(float(np.vdot(part, part)) for part in drifts)
         return 4 * mean / self.dimension + 10 / float(np.ptp(self.space.bounds, axis=1).max()) ** 2
 
+    def need(self, energy: Any) -> Array:
+        """How much more exact a shape must be, if its energy is a small remainder."""
+        return np.asarray(np.sqrt(1 + 0.05 * self.stiffness / energy))
+
     def exact_inverse(self, shift: float | Array) -> Operator:
         """Of the form plus `shift` times the mass matrix."""
         total = sparse.diags_array(np.broadcast_to(shift, self.size)).tocsc()
@@ -179,9 +187,6 @@ class Form:
     @cached_property
     def _unknown_of_node(self) -> Array:
         return np.ravel_multi_index(np.ix_(*(a.dofs for a in self.space.axes)), self.shape).ravel()
-
-
-DAMPING = 4.0
 
 
 def _line_operators(axis: Axis) -> tuple[Matrix, Matrix]:

@@ -8,10 +8,11 @@ import numpy as np
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.terrain import Spots
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.fitting import fit, pinned, widened
+from fp_solver.fem.fitting import Fit, fit, pinned, widened
 from fp_solver.model.arrays import Array
 
-MOST_PASSES = 5
+MOST_PASSES = 6
+SCOUTING = 1e-3  # the tolerance of the first search for modes and minima, in 2D and 3D
 MOST_NODES = {1: 20_000, 2: 160_000, 3: 1_200_000}
 # The error of a value is about the square of the error of its function.
 SHARE = 0.25
@@ -25,6 +26,9 @@ class Answer:
     fields: Array  # that the mesh must hold, each with the weight that it needs
 
 
+type Solver = Callable[[BoxSpace], Answer]
+
+
 def allowance(tolerance: float) -> float:
     return SHARE * float(np.sqrt(tolerance))
 
@@ -33,30 +37,31 @@ def unit_fields(space: BoxSpace, fields: Array) -> Array:
     return fields / ((abs(fields) @ space.weights)[..., None] + 1e-300)
 
 
-def resolve(
-    measure: Measure,
-    solve: Callable[[BoxSpace], Answer],
-    space: BoxSpace,
-    tolerance: float,
-    kept: Sequence[Array] | None = None,
-) -> tuple[Answer, BoxSpace]:
-    """The last answer, with the mesh's error added to its own, and the space before enrichment.
-
-    `kept` are coordinates that stay cell edges.
-    """
-    pins, allowed, worst = measure.settler.pins, allowance(tolerance), np.inf
-    latest: list[Answer] = []
+def adapt(
+    measure: Measure, solve: Solver, space: BoxSpace, allowed: float, kept: Sequence[Array] = ()
+) -> tuple[Answer, Fit]:
+    """Until the indicators are within `allowed`. `kept` are coordinates that stay cell edges."""
+    answers: list[Answer] = []
 
     def sample(target: BoxSpace) -> Array:
-        latest[:] = [solve(target)]
-        return latest[0].fields
+        answers[:] = [solve(target)]
+        return answers[0].fields
 
+    edges = measure.settler.pins.inside(space.bounds)
+    edges = list(map(np.union1d, edges, kept)) if kept else edges
+    fitted = fit(sample, space, allowed, allowed / 4, edges, MOST_NODES[space.dimension])
+    return answers[0], fitted
+
+
+def resolve(
+    measure: Measure, solve: Solver, space: BoxSpace, tolerance: float, kept: Sequence[Array] = ()
+) -> tuple[Answer, BoxSpace]:
+    """The last answer, with the mesh's error added to its own, and the space before enrichment."""
+    pins, worst, stalls = measure.settler.pins, np.inf, 0
+    allowed = allowance(tolerance) / (5 if space.dimension == 1 else 1)
     for attempt in range(MOST_PASSES):
-        space = space.enriched() if attempt else space
-        edges = pins.inside(space.bounds)
-        edges = list(map(np.union1d, edges, kept)) if kept else edges
-        fitted = fit(sample, space, allowed, allowed / 4, edges, MOST_NODES[space.dimension])
-        space, poor = fitted.space, latest[0]
+        poor, fitted = adapt(measure, solve, space.enriched() if attempt else space, allowed, kept)
+        space = fitted.space
         # A kink that came into reach of the mesh gets its edge here, and shows as a change.
         rich = solve(pinned(space.enriched(), pins.inside(space.bounds)))
         changes = np.ones(len(rich.values))
@@ -66,7 +71,8 @@ def resolve(
         # At a kink, one more degree gains little, and so shows little of the error.
         errors = rich.errors + (2 if pins.smooth else 8) * changes + (not fitted.contained)
         last, worst = worst, float(errors.max(initial=0))
-        if worst <= tolerance or not fitted.converged or 0.7 * last < worst < 0.1:
+        stalls += worst > 0.5 * last
+        if worst <= tolerance or not fitted.converged or stalls > 1:
             break
         allowed *= np.clip(0.4 * np.sqrt(tolerance / worst), 0.01, 0.5)
     return Answer(rich.values, errors, rich.fields), space

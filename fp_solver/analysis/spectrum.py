@@ -14,7 +14,9 @@ from fp_solver.analysis.davidson import Modes, Pencil, lowest_modes
 from fp_solver.analysis.form import Form, Operator
 from fp_solver.analysis.resolving import (
     CRUDE,
+    SCOUTING,
     Answer,
+    adapt,
     allowance,
     bump_field,
     holding,
@@ -22,7 +24,7 @@ from fp_solver.analysis.resolving import (
     unit_fields,
 )
 from fp_solver.analysis.shelves import Shelves, find_shelves
-from fp_solver.analysis.terrain import Terrain
+from fp_solver.analysis.terrain import Spots, Terrain
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import pinned, plain_space
 from fp_solver.model.arrays import Array
@@ -50,6 +52,7 @@ class Spectrum:
     vectors: Array
     hopping: Hopping | None  # the chain of wells, where that gave the first value
     space: BoxSpace  # one degree below the form's
+    scouted: BoxSpace  # on which the modes were first found
     shelves: Shelves
 
 
@@ -58,7 +61,8 @@ class ModeFinder:
         self, terrain: Terrain, count: int, tolerance: float, pencil: PencilMaker = generator_pencil
     ) -> None:
         self._terrain, self._measure, self._pencil = terrain, terrain.measure, pencil
-        self._count, self._tolerance = count, tolerance
+        self._count, self._final = count, tolerance
+        self._tolerance, self._scouting = tolerance, True
         wells = terrain.wells
         self._spots = wells[wells.heights > wells.heights.min() + 5]
         self._edge = terrain.tails.edge * (1 - tolerance)
@@ -68,26 +72,35 @@ class ModeFinder:
         self._hopping: Hopping | None = None
 
     def find(self) -> Spectrum:
+        """A first pass finds where the modes lie, and a second resolves them."""
+        terrain, shelves = self._terrain, find_shelves(self._terrain)
+        if terrain.box.dimension > 2 - terrain.thorough:
+            self._tolerance = max(self._final, SCOUTING)
         space, kept = self._first_space()
-        found = find_shelves(self._terrain)
-        shelves = found.spots
-        while True:
-            answer, space = resolve(
-                self._measure, self._solve, holding(space, self._spots), self._tolerance, kept
+        unseen = shelves.spots
+        while self._tolerance > self._final or len(unseen):
+            space = holding(space, self._spots)
+            answer, fitted = adapt(
+                self._measure, self._solve, space, allowance(self._tolerance), kept
             )
+            space = fitted.space
             highest = answer.values[-1] if len(answer.values) == self._count else self._edge
-            flat = shelves.steepness / 4 < min(1.5 * highest, 0.9 * self._edge)
+            flat = unseen.steepness / 4 < min(1.5 * highest, 0.9 * self._edge)
             if not flat.any():
+                self._scouting = terrain.box.dimension == 1
                 break
-            self._spots, shelves = self._spots + shelves[flat], shelves[~flat]
+            self._spots, unseen = self._spots + unseen[flat], unseen[~flat]
+        self._tolerance = self._final
+        answer, fine = resolve(self._measure, self._solve, space, self._final, kept)
         assert self._last is not None
+        form, vectors = self._last[0], self._vectors
         return Spectrum(
-            answer.values, answer.errors, self._last[0], self._vectors, self._hopping, space, found
+            answer.values, answer.errors, form, vectors, self._hopping, fine, space, shelves
         )
 
     @cached_property
     def _chain(self) -> Chain:
-        return Chain(self._terrain, self._tolerance)
+        return Chain(self._terrain, self._final)
 
     def _first_space(self) -> tuple[BoxSpace, list[Array]]:
         terrain, box = self._terrain, self._terrain.box
@@ -132,10 +145,7 @@ class ModeFinder:
                 values[:hops], errors[:hops] = hopping.values[:hops], hopping.errors[:hops]
                 vectors[:hops] = hopping.vectors(hops)
         self._vectors = vectors
-        # A slow mode's energy is a small remainder, so its shape must be that much more exact.
-        needs = np.sqrt(
-            1 + 0.05 * form.stiffness / abs(modes.values[:count]).clip(self._floor(form))
-        )
+        needs = form.need(abs(modes.values[:count]).clip(self._floor(form)))
         needs[:hops] = 1
         fields = unit_fields(space, form.field(np.vstack([form.root, modes.vectors[:count]])))
         fields[1:] *= needs[:, None]
@@ -149,7 +159,8 @@ class ModeFinder:
         return 1e-4 * self._tolerance * form.stiffness
 
     def _modes(self, form: Form, pencil: Pencil, negative: Array) -> Modes:
-        count = max(self._count, len(negative)) + 1  # one more, so that none is passed over
+        # A few more, so that none is passed over.
+        count = max(self._count, len(negative)) + 1 + 2 * (self._tolerance > self._final)
 
         def allowed(values: Array) -> Array:
             shares = np.where(
@@ -159,53 +170,48 @@ class ModeFinder:
             )
             return shares * abs(values).clip(self._floor(form))
 
-        start = np.vstack([negative, self._seeds(form, count)])
-        shift = (
-            form.stiffness / 10
-            if self._last is None
-            else max(abs(self._last[1].values[-1]), 1e-4 * form.stiffness)
-        )
+        start, shift = [negative], form.stiffness / 10
+        if self._last is not None:
+            start.append(form.carry(self._last[1].vectors, self._last[0]))
+            shift = max(abs(self._last[1].values[-1]), 1e-4 * form.stiffness)
+        if self._scouting:
+            start += _bump_seeds(form, self._terrain.wells + self._spots)
+        if self._last is None or form.dimension == 1:
+            start += _wave_seeds(form, count + 2)
+        if (self._last is None and form.dimension > 1) or np.isfinite(self._edge):
+            start.append(form.product_modes(count + 2)[1:])
         if not self._factorise:
             steps = PATIENCE if form.dimension == 2 else MOST_STEPS
             modes = lowest_modes(
-                pencil, form.separable_inverse(shift), start, count, allowed, steps
+                pencil, form.separable_inverse(shift), np.vstack(start), count, allowed, steps
             )
             self._factorise = form.dimension == 2 and not modes.converged
-            start = np.vstack([negative, modes.vectors])
+            start = [negative, modes.vectors]
         if self._factorise:
             modes = lowest_modes(
-                pencil, form.exact_inverse(shift / 4), start, count, allowed, MOST_STEPS
+                pencil, form.exact_inverse(shift / 4), np.vstack(start), count, allowed, MOST_STEPS
             )
         return modes if pencil.compliance else _sharpened(form, modes)
 
-    def _seeds(self, form: Form, count: int) -> Array:
-        space, spots, random = (
-            form.space,
-            self._terrain.wells + self._spots,
-            np.random.default_rng(0),
-        )
-        seeds = [] if self._last is None else [form.carry(self._last[1].vectors, self._last[0])]
-        bumps = form.vector(np.array([spots.bump(k, space) for k in range(len(spots))]))
-        seeds.append(
-            bumps
-            if len(bumps) <= MOST_SEEDS
-            else random.standard_normal((MOST_SEEDS, len(bumps))) @ bumps
-        )
-        if self._last is None or form.dimension == 1:
-            # Waves across the measure, with no symmetry that a mode could hide behind.
-            phases = (space.points - space.bounds[:, 0]) / np.ptp(space.bounds, axis=1)
-            waves = random.normal(0, 4, (count + 2, form.dimension))
-            periodic = np.array([axis.periodic for axis in space.axes])
-            waves[:, periodic] = 2 * np.pi * random.integers(-2, 3, (count + 2, periodic.sum()))
-            seeds.append(
-                form.vector(
-                    np.cos(waves @ phases.T + random.uniform(0, 7, (count + 2, 1)))
-                    * form.field(form.root)
-                )
-            )
-        if (form.dimension > 1 and self._last is None) or np.isfinite(self._edge):
-            seeds.append(form.product_modes(count + 2)[1:])
-        return np.vstack(seeds)
+
+def _bump_seeds(form: Form, spots: Spots) -> list[Array]:
+    """One a spot or, where there are very many, random sums of them."""
+    random, seeds = np.random.default_rng(0), np.zeros((min(len(spots), MOST_SEEDS), form.size))
+    for k in range(len(spots)):
+        seeds[k % MOST_SEEDS] += random.standard_normal() * form.vector(spots.bump(k, form.space))
+    return list(seeds)
+
+
+def _wave_seeds(form: Form, count: int) -> list[Array]:
+    """Waves across the measure, with no symmetry that a mode could hide behind."""
+    space, random = form.space, np.random.default_rng(0)
+    places = (space.points - space.bounds[:, 0]) / np.ptp(space.bounds, axis=1)
+    waves = random.normal(0, 4, (count, form.dimension))
+    periodic = np.array([axis.periodic for axis in space.axes])
+    waves[:, periodic] = 2 * np.pi * random.integers(-2, 3, (count, periodic.sum()))
+    return [
+        form.at_unknowns(np.cos(places @ wave + random.uniform(0, 7))) * form.root for wave in waves
+    ]
 
 
 def _sharpened(form: Form, modes: Modes) -> Modes:
