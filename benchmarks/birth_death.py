@@ -27,7 +27,7 @@ def chain(height, span, count):
 
 
 def eigenvalues(height, span, count=3, points=1500):
-    """As singular values of a bidiagonal matrix, which bisection finds to full relative accuracy."""
+    """As singular values of a bidiagonal matrix, which bisection finds to relative accuracy."""
     found = []
     for size in (points, 2 * points, 4 * points):
         _, _, up, down = chain(height, span, size)

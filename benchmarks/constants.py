@@ -36,8 +36,9 @@ def measure(dimension, seed):
     errors = result.poincare / poincare - 1, result.lsi / lsi - 1
     ordered = result.lsi_lower_bound <= lsi * (1 + 1e-6) and result.lsi <= result.poincare
     ordered &= not any("missed" in reason for reason in result.not_applicable.values())
+    names = " × ".join(f.family for f in factors)
     print(
-        f"{dimension}D {seed:5d} {' × '.join(f.family for f in factors):36} {result.seconds:6.2f} s  "
+        f"{dimension}D {seed:5d} {names:36} {result.seconds:6.2f} s  "
         f"ρ {errors[0]:8.1e}  α {errors[1]:8.1e}  {result.lsi_source:10} "
         f"{'' if ordered else 'OUT OF ORDER '}{'exit 1' if result.failure else ''}",
         flush=True,

@@ -80,10 +80,8 @@ def ripples(random):
 
 
 def neurons(random):
-    bends = (
-        f"{random.normal(0, 2):.4f} * tanh({random.normal(0, 1.5):.4f} * ({{x}}) + {random.normal():.4f})"
-        for _ in range(3)
-    )
+    rows = random.normal(0, (2, 1.5, 1), (3, 3))
+    bends = (f"{a:.4f} * tanh({w:.4f} * ({{x}}) + {b:.4f})" for a, w, b in rows)
     return _trimmed("neurons", "({x})**2 / 2 + " + " + ".join(bends), 22, tail=1.0)
 
 

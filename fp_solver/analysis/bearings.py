@@ -11,7 +11,8 @@ from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
 from fp_solver.model.terms import Potential
 
-WALL_GAP = 1e-14
+GAPS = 3.0 ** np.arange(-29, 8)  # from a wall, in widths of the unit bounds
+SLIVER = 1e-13
 
 
 def potentials_lookout(case: Case, temperature: float) -> Lookout:
@@ -36,17 +37,26 @@ def locate(lookout: Lookout, bounds: Array, depth: float) -> Array:
     return lookout.basin(points[lookout.height(points).argmin()], bounds, depth)
 
 
-def clear_of_singular_walls(case: Case) -> Case:
-    """A wall where V is +inf, as −log(x) is at 0, moves in by a round-off. No mass lies there."""
+def clear_of_singular_walls(case: Case) -> tuple[Case, list[Array]]:
+    """A wall where V is +inf, as −log(x) is at 0, moves in by a sliver that holds no mass.
+
+    With the case come cell edges for each variable, which are graded towards those walls.
+    """
     unit, bounds = unit_bounds(case), case.box.bounds.copy()
-    lookout = potentials_lookout(case, 1.0)
+    lookout, edges = potentials_lookout(case, case.temperature), [np.empty(0)] * case.dimension
     for k, side in zip(*np.nonzero(np.isfinite(bounds) & ~case.box.periodic[:, None]), strict=True):
-        gap = WALL_GAP * abs(unit[k]).max() * (1 - 2 * side)
-        points = np.tile(unit @ [0.47, 0.53], (3, 1))
-        points[:, k] = bounds[k, side] + gap * np.array([0, 1, 1000])
-        on, near, further = lookout.height(points)
-        if on == np.inf and further < near < np.inf:
-            bounds[k, side] += gap
+        places = bounds[k, side] + np.ptp(unit[k]) * (1 - 2 * side) * np.append(0, GAPS)
+        points = np.tile(unit @ [0.47, 0.53], (len(places), 1))
+        points[:, k] = places
+        on, *heights = lookout.height(case.box.confine(points))
+        if on == np.inf and np.isfinite(heights).any():
+            masses = np.log(GAPS) - heights
+            first = max(
+                int(np.argmax(masses > masses.max() + np.log(SLIVER))) - 1,
+                int(np.argmax(np.isfinite(heights))),
+            )
+            bounds[k, side] = places[1 + first]
+            edges[k] = np.union1d(edges[k], places[2 + first :][GAPS[1 + first :] < 0.1])
     if (bounds == case.box.bounds).all():
-        return case
-    return replace(case, domain=Box(bounds, case.box.periodic))
+        return case, edges
+    return replace(case, domain=Box(bounds, case.box.periodic)), edges

@@ -17,6 +17,10 @@ NO_POINCARE = (
     "holds."
 )
 NO_LSI = "The tails are heavier than a Gaussian's, so no log-Sobolev inequality holds."
+UNKNOWN_TAILS = (
+    "The potential is not finite far away, so its tails were taken to be lighter than a "
+    "Gaussian's. If that is an underflow, avoid it, since the tails may lower the constants."
+)
 UNATTAINED = "No density was found to attain α. The quotient approaches it as the density "
 SOURCES = {"poincare": UNATTAINED + "nears p.", "tails": UNATTAINED + "moves out along a tail."}
 
@@ -39,7 +43,7 @@ def find_constants(terrain: Terrain, count: int, tolerance: float) -> Constants:
     if tails.edge == 0:
         return Constants(0.0, np.empty(0), 0.0, "tails", None, 0.0, [NO_POINCARE])
     spectrum = ModeFinder(terrain, count, tolerance).find()
-    modes, notes = spectrum.values, []
+    modes, notes = spectrum.values, [UNKNOWN_TAILS] * tails.unknown
     error = float(spectrum.errors.max(initial=0))
     if len(modes) < count:
         modes, error = np.append(modes, tails.edge), max(error, tails.doubt)

@@ -21,6 +21,8 @@ from fp_solver.model.arrays import Array
 
 # In stiffnesses: where the potential exceeds the separable one by this, the inverse is halved.
 DAMPING = 4.0
+TINY = 0.01  # a cell, beside its axis
+MILD = 6.0  # a range of heights in one cell, over which p keeps its relative accuracy
 
 type Operator = Callable[[Array], Array]  # on a vector, or on a batch with a row a vector
 
@@ -38,7 +40,8 @@ class Form:
         heights = heights - heights.min()
         # Each slope keeps both sides of a cell's edge, along its own direction.
         self._drifts = [
-            self.on_lines(space.derivative(k, heights) / 2, k) for k in range(self.dimension)
+            _drift(space.axes[k], self.on_lines(heights, k), k - self.dimension)
+            for k in range(self.dimension)
         ]
         log_masses = 2 * np.log(self._scales) - self.at_unknowns(heights)
         self.log_masses = log_masses - np.logaddexp.reduce(
@@ -187,6 +190,25 @@ class Form:
     @cached_property
     def _unknown_of_node(self) -> Array:
         return np.ravel_multi_index(np.ix_(*(a.dofs for a in self.space.axes)), self.shape).ravel()
+
+
+def _drift(axis: Axis, heights: Array, place: int) -> Array:
+    """∇h/2 along one axis of a tensor.
+
+    In tiny cells it is taken as −∇√p/√p, which gives √p itself no energy at all. There, beside a
+    wall where p vanishes, the least error in that energy would outweigh all else.
+    """
+    drift = along(axis.derivative, heights, place) / 2
+    tiny = axis.node_widths < TINY * np.ptp(axis.span)
+    if tiny.any():
+        low, high = (
+            extreme.reduceat(heights, axis.starts[:-1], place).take(axis.cell_of_node, place)
+            for extreme in (np.minimum, np.maximum)
+        )
+        root = np.exp((low - heights).clip(-MILD) / 2)
+        mild = (high - low < MILD) & tiny.reshape(-1, *[1] * (-1 - place))
+        drift[mild] = -(along(axis.derivative, root, place) / root)[mild]
+    return drift
 
 
 def _line_operators(axis: Axis) -> tuple[Matrix, Matrix]:

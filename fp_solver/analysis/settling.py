@@ -32,7 +32,7 @@ ROUGH = 2e-3  # the accuracy of the warmer states that lead to a cold one
 WARM_DEPTH = 25.0  # the deepest well, over the temperature, that the first step may open
 COOLING = 3.0
 MOST_ESCAPES = 8  # meshes in a row, each wider, beyond which g_q still does not confine
-MOST_PASSES = 4
+MOST_PASSES = 5
 SAFETY, ROUND_OFF = 1.25, 1e-13
 NO_STATE = (
     "No stationary state exists, because the energy does not confine: exp(-g_q / temperature) has "
@@ -65,7 +65,8 @@ class Settler:
 
     def __init__(self, case: Case, tolerance: float, integrals_only: bool = False) -> None:
         require_few_variables(case)
-        self.case = case = clear_of_singular_walls(case)
+        case, edges = clear_of_singular_walls(case)
+        self.case = case
         self.tolerance, self._integrals_only = tolerance, integrals_only
         # In one dimension, extra accuracy costs next to nothing.
         self.accuracy = accuracy = max(tolerance / (10 if case.dimension == 1 else 2), 1e-14)
@@ -79,10 +80,11 @@ class Settler:
         cloud = np.random.default_rng(0).uniform(
             self.bounds[:, 0], self.bounds[:, 1], (64, case.dimension)
         )
-        self.cloud = cloud, np.full(len(cloud), 1 / len(cloud))
+        masses = np.full(len(cloud), 1 / len(cloud))
         check_symmetries(case, self.bounds)
-        check_derivatives(case, *self.cloud)
-        self.pins = Pins(case, accuracy, *self.cloud)
+        check_derivatives(case, cloud, masses)
+        self.pins = Pins(case, accuracy, cloud, masses)
+        self.pins.found = edges
 
     def first(self) -> Trial:
         """A minimum of L, from no guess. A cold one is reached by cooling a warm one."""
@@ -106,7 +108,7 @@ class Settler:
 
     def settle(self, trial: Trial, descend: bool) -> Settled:
         """The answer is on a space one degree above the fitted one, and is held against it."""
-        accuracy, best = self.accuracy, None
+        accuracy, best, stalls = self.accuracy, None, 0
         for _ in range(MOST_PASSES):
             trial, held = self.adapt(trial, accuracy, descend)
             assert isinstance(trial.space, BoxSpace)
@@ -130,9 +132,9 @@ class Settler:
                 float((space.weights * density) @ abs(residual)) / trial.temperature,
             ]
             settled = Settled(rich.trial, SAFETY * sum(parts) + ROUND_OFF)
-            stalled = best is not None and settled.error > 0.7 * best.error
+            stalls += best is not None and settled.error > 0.6 * best.error
             best = settled if best is None or settled.error < best.error else best
-            if best.error <= self.tolerance or stalled or not held:
+            if best.error <= self.tolerance or stalls > 1 or not held:
                 break
             trial = rich.trial
             accuracy *= max(0.3 * self.tolerance / settled.error, 1e-3)

@@ -46,7 +46,7 @@ def find_shelves(terrain: Terrain) -> Shelves:
         points = np.unique(points[np.isfinite(levels)], axis=0)
         reach = np.linalg.norm(points - bounds.mean(axis=1), axis=1, keepdims=True) / 30
         points, _ = descend(roughly, points, reach, lambda x, _: terrain.box.confine(x), 0.01, 30)
-    spots = terrain.describe(points)
+    spots = terrain.describe(points[terrain.is_sound(points)])
     spots = spots[spots.heights > lowest + LEAST_HEIGHT + 0.5]
     # Mass on a crest slides off, at a cost.
     _, hessians = differences(terrain.confined_height, spots.points, spots.widths / 4)

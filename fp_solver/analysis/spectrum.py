@@ -31,6 +31,7 @@ from fp_solver.model.arrays import Array
 
 SLOW = 1e-4  # a value below this share of the stiffness comes from hops between wells
 MOST_SEEDS = 16
+MOST_DENSE = 1500  # unknowns along an axis, for a dense eigensolver
 PATIENCE = 25  # steps with the separable inverse in 2D, before a factorisation pays
 MOST_STEPS = 400
 # How far the mesh follows an exponential tail, in units of its length.
@@ -178,7 +179,9 @@ class ModeFinder:
             start += _bump_seeds(form, self._terrain.wells + self._spots)
         if self._last is None or form.dimension == 1:
             start += _wave_seeds(form, count + 2)
-        if (self._last is None and form.dimension > 1) or np.isfinite(self._edge):
+        if (self._last is None and form.dimension > 1) or (
+            np.isfinite(self._edge) and max(form.shape) < MOST_DENSE
+        ):
             start.append(form.product_modes(count + 2)[1:])
         if not self._factorise:
             steps = PATIENCE if form.dimension == 2 else MOST_STEPS

@@ -17,8 +17,8 @@ class StationaryState:
     """A density with q = p_q. Like an entry of summary.json, it can also be read by key."""
 
     free_energy: float
-    mean: list[float]
-    covariance: list[list[float]]
+    mean: list[float] | None
+    covariance: list[list[float]] | None
     stable: bool
     decay_rate: float | None  # the final rate at which L − L* decays
     growth_rate: float | None  # of the fastest unstable mode's amplitude

@@ -11,6 +11,7 @@ from fp_solver.analysis.settling import NO_STATE, Lost, Settled, Settler
 from fp_solver.analysis.stability import Stability, stability
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.errors import InputError
+from fp_solver.fem import indicators
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.moments import moments
 from fp_solver.model.case import Case, Unstated
@@ -70,6 +71,8 @@ def find_steady(case: Case, rates: bool) -> SteadyResult:
         for k, verdict in enumerate(verdicts)
         for note in rate_notes(f"State {k}", verdict, tolerance)
     ]
+    if any(state.covariance is None for state in states):
+        notes.append("Moments that heavy tails make infinite, or too uncertain, are null.")
     if not found.convex:
         notes.insert(
             0,
@@ -95,7 +98,7 @@ def rate_notes(subject: str, verdict: Stability, tolerance: float) -> list[str]:
         ]
     if verdict.error > USELESS:
         return [f"{subject} has no rate listed, because no mesh could resolve its slowest mode."]
-    if verdict.error > 3 * tolerance:
+    if verdict.error > max(3 * tolerance, 1e-7):
         return [
             f"{subject} has a rate that is only accurate to about {verdict.error:.0e}, relatively."
         ]
@@ -107,18 +110,30 @@ def rate_notes(subject: str, verdict: Stability, tolerance: float) -> list[str]:
     return []
 
 
+def _sound_moments(state: Settled, tolerance: float) -> int:
+    """The highest order, up to 2, that the mass beyond the mesh leaves accurate."""
+    space, density = state.snapshot.space, state.snapshot.values
+    lost = np.zeros(2)
+    for k, survey in enumerate(indicators.survey(space, density)):
+        masses = survey.axis.weights * space.marginal(k, density)
+        distances = abs(survey.axis.nodes - survey.centre) ** np.array([[1], [2]])
+        lost += distances[:, [0, -1]] @ survey.end_errors / (distances @ masses)
+    return int((lost < max(100 * tolerance, 1e-6)).sum())
+
+
 def _describe(
     settler: Settler, state: Settled, verdict: Stability, convex: bool
 ) -> StationaryState:
     trial, stable = state.trial, not verdict.unstable_modes
     mean, covariance = moments(trial.space, trial.density)
+    order = _sound_moments(state, settler.tolerance)
     known = bool(np.isfinite(verdict.slowest) and verdict.error <= USELESS)
     dual = dual_objective(trial.variation, trial.density, trial.temperature, trial.log_normaliser)
     observed = settler.case.observed_functions().items()
     return StationaryState(
         free_energy=trial.free_energy,
-        mean=mean.tolist(),
-        covariance=covariance.tolist(),
+        mean=mean.tolist() if order > 0 else None,
+        covariance=covariance.tolist() if order > 1 else None,
         stable=stable,
         decay_rate=2 * verdict.slowest if known and stable else None,
         growth_rate=-verdict.slowest if known and not stable else None,

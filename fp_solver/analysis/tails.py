@@ -27,6 +27,7 @@ class Tails:
     doubt: float  # their relative error
     paths: Array  # that run outwards along valleys, shaped (path, radius, d)
     heavy: Array  # whether a tail heavier than a Gaussian's lies below, and above, each variable
+    unknown: bool = False  # they are taken to be light, since they can't be evaluated
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -40,7 +41,12 @@ def survey_tails(lookout: Lookout, bounds: Array, thorough: bool) -> Tails:
     if thorough or dimension == 1:
         paths = spheres.floors(spheres.length * NEAR[dimension], 1e-7).swapaxes(0, 1)
         light = replace(light, paths=paths)
-    radii = spheres.length * np.outer(DECADES, [1, 2, 3])
+    horizon = spheres.horizon()
+    # A function that gives out early, as the log of an underflow does, is read just short of that.
+    short = horizon < 3 * DECADES[3] * spheres.length
+    radii = np.outer(
+        horizon * np.geomspace(0.2, 0.3, 4) if short else spheres.length * DECADES, [1, 2, 3]
+    )
     points = spheres.floors(radii.ravel(), 1e-13)
     heights = lookout.height(points)
     lowest = points[np.arange(len(points)), heights.argmin(axis=1)]
@@ -55,6 +61,8 @@ def survey_tails(lookout: Lookout, bounds: Array, thorough: bool) -> Tails:
     count = max(4, 3 + int(np.argmin(np.append(sound[3:], False))))
     floors, radius = floors[:count], radii[:count, 0]
     curvature, doubt = _limit(np.diff(floors, 2)[:, 0] / radius**2, floors[:, 0] / radius**2)
+    if short and not 0 < curvature < np.inf:
+        return replace(light, unknown=bool(floors.max() < 1e12))
     if curvature:
         return replace(light, curvature=curvature, doubt=doubt)
     slope, doubt = _limit(np.diff(floors)[:, 0] / radius, floors[:, 0] / radius)
@@ -78,6 +86,15 @@ class Spheres:
         ahead = directions(len(bounds))
         blocked = ((ahead > 0) & ~endless[:, 1] | (ahead < 0) & ~endless[:, 0]) & self._open
         self._ahead = ahead[~blocked.any(axis=1) & ahead[:, self._open].any(axis=1)]
+
+    def horizon(self) -> float:
+        """The radius beyond which the height is nowhere finite."""
+        radii = self.length * np.geomspace(1, 1e5, 120)
+        ahead = self._ahead * self._open / np.linalg.norm(self._ahead * self._open, axis=1)[:, None]
+        seen = np.isfinite(self._lookout.height(self._centre + radii[:, None, None] * ahead)).any(
+            axis=1
+        )
+        return float(radii[max(int(seen.argmin()) - 1, 0)]) if not seen.all() else np.inf
 
     def floors(self, radii: Array, flat: float) -> Array:
         """The lowest point near each direction, shaped (radius, direction, d)."""

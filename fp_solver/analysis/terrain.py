@@ -139,6 +139,13 @@ class Terrain:
         curvatures += np.diag((50 * self._steps) ** -2.0)
         return Spots(points, self.height(points), (gradients**2).sum(axis=1), curvatures)
 
+    def is_sound(self, points: Array) -> Array:
+        """Whether they are clear of where a function underflows, and turns to steps."""
+        centre = self.measure.bounds.mean(axis=1)
+        return np.isfinite(
+            self.measure.lookout.height(self.box.confine(centre + 1.1 * (points - centre)))
+        )
+
     def bottoms(self, points: Array, steps: Array) -> Array:
         return descend(self.height, points, steps, lambda x, _: self.box.confine(x), 0.05)[0]
 
@@ -158,6 +165,7 @@ class Terrain:
         )
         wells = self.bottoms(starts, self._steps)
         wells = wells[((wells < bounds[:, 0]) | (wells > bounds[:, 1])).any(axis=1)]
+        wells = wells[self.is_sound(wells)]
         if not len(wells):
             return bounds
         reach = 8 * self.widths(wells)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from fp_solver.analysis.bounds import NAMES
 from fp_solver.analysis.sobolev import RATE_NAMES, LsiResult
 from fp_solver.analysis.states import SteadyResult
@@ -46,10 +48,12 @@ def print_steady(result: SteadyResult) -> None:
     for k, state in enumerate(result.states):
         label = "stable" if state.stable else f"unstable ({state.unstable_modes})"
         # What is zero by symmetry is shown so, and not as its round-off.
-        sizes = [
-            10 * state.error_estimate * state.covariance[i][i] ** 0.5 for i in range(len(means))
-        ]
-        mean = [x if abs(x) > size else 0.0 for x, size in zip(state.mean, sizes, strict=True)]
+        sizes = state.error_estimate * np.ptp(state.snapshot.space.bounds, axis=1)
+        mean = (
+            np.where(np.abs(state.mean) > sizes, state.mean, 0)
+            if state.mean
+            else [None] * len(means)
+        )
         rows.append(
             [
                 str(k),

@@ -9,7 +9,7 @@ from fp_solver.model.losses import LOSSES
 from fp_solver.model.network import Network
 from fp_solver.model.terms import Interaction, lags
 
-PROBES = 96
+PROBES, WAVE_POINTS = 64, 8192
 SPREADS = (1, 0.2, 5, 0.03, 3e-3, 1e-4, 100)  # of the probes, over the size of the region
 
 
@@ -40,18 +40,32 @@ def _slope_rises(network: Network) -> bool:
 
 def _attracts(kernel: Function, case: Case, bounds: Array) -> bool:
     """Whether some signed measure with no net mass has a negative energy."""
-    random = np.random.default_rng(0)
+    random, lengths = np.random.default_rng(0), np.ptp(bounds, axis=1)
+    longest = np.where(case.box.periodic, np.inf, np.ptp(case.box.bounds, axis=1))
     for spread in SPREADS:
-        cloud = random.uniform(-0.5, 0.5, (PROBES, case.dimension))
-        # Points on a line lie closer together, and so see finer waves.
-        line = cloud[:, :1] * random.uniform(-1, 1, case.dimension)
-        for offsets in (cloud, line)[: case.dimension]:
-            points = bounds.mean(axis=1) + spread * np.ptp(bounds, axis=1) * offsets
-            points = case.box.confine(points)
-            matrix = kernel.raw(lags(points, points))
-            if np.isfinite(matrix).all():
-                centred = matrix - matrix.mean(axis=0)
-                centred -= centred.mean(axis=1, keepdims=True)
-                if np.linalg.eigvalsh(centred)[0] < -1e-12 * PROBES * abs(matrix).max():
-                    return True
+        offsets = spread * lengths * random.uniform(-0.5, 0.5, (PROBES, case.dimension))
+        points = case.box.confine(bounds.mean(axis=1) + offsets)
+        reach = np.minimum(30 * spread * lengths, longest) * random.uniform(0.5, 1, case.dimension)
+        waves = (_waves_attract(kernel, reach / shorter) for shorter in (1, 3))
+        if _cloud_attracts(kernel, points) or any(waves):
+            return True
     return False
+
+
+def _cloud_attracts(kernel: Function, points: Array) -> bool:
+    matrix = kernel.raw(lags(points, points))
+    if not np.isfinite(matrix).all():
+        return False
+    centred = matrix - matrix.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    return bool(np.linalg.eigvalsh(centred)[0] < -1e-12 * len(points) * abs(matrix).max())
+
+
+def _waves_attract(kernel: Function, reach: Array) -> bool:
+    """Packets of waves on a line, which see a faint attraction behind a narrow repulsion."""
+    shares = np.linspace(0, 1, WAVE_POINTS + 1)
+    values = kernel.raw(list(np.outer(reach, shares))) * np.exp(-50 * shares**2)
+    if not np.isfinite(values).all():
+        return False
+    # The longest waves are left out, since their packets have a net mass.
+    return bool(np.fft.hfft(values)[35:WAVE_POINTS].min() < -1e-12 * abs(values).sum())

@@ -10,6 +10,7 @@ import numpy as np
 
 from fp_solver.errors import InputError, suggest
 from fp_solver.model.arrays import Array
+from fp_solver.model.logarithms import LogOf, careful_log, needs_care, translate_log
 from fp_solver.model.operations import CONSTANTS, FUNCTIONS, Operation, condition
 
 MAX_LENGTH = 50_000
@@ -113,6 +114,10 @@ class Formula:
                 return _folded(OPERATORS[type(op)], len(operands)), operands
             case ast.Compare(left, ops, others) if all(type(op) in OPERATORS for op in ops):
                 return _chained([OPERATORS[type(op)] for op in ops]), [left, *others]
+            case ast.Call(ast.Name(id="log" | "log1p" as name), [inner], []) if needs_care(inner):
+                return careful_log(name, inner)
+            case LogOf():
+                return translate_log(node.inner)
             case ast.Call(ast.Name(id=name), operands, []):
                 return self._function(name, len(operands)), operands
         raise InputError(

@@ -96,3 +96,18 @@ def test_landmarks_are_where_the_parts_vanish():
     along_x, along_y = find_landmarks(formula, ["x", "y"])
     assert along_x == pytest.approx([7])
     assert along_y == pytest.approx([-0.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "far"),
+    [
+        ("log(3 * exp(-x**2) + exp(-2 * x**2) / 2)", np.log(3) - 1e6),
+        ("log(cosh(x))", 1000 - np.log(2)),
+        ("log1p(exp(x))", 1000),
+        ("log(exp(-x) / (1 + exp(-x))**2)", -1000),
+    ],
+)
+def test_a_log_of_exponentials_outlasts_their_range(text, far):
+    x = np.array([0.5, 1000])
+    near = eval(text, vars(np) | {"x": 0.5})
+    assert Formula(text, ["x"], {}, "f")({"x": x}) == pytest.approx([near, far], rel=1e-14)
