@@ -9,9 +9,11 @@ dependencies:
   - petsc=*=real*
   - petsc4py
   - libblas=*=*openblas  # the default pairs BLIS with reference LAPACK, which is 2 to 5 times slower
+  - numba
   - numpy>=2
   - scipy
   - h5py
+  - joblib
   - matplotlib-base
   - mpmath
   - pillow

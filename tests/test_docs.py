@@ -10,7 +10,19 @@ import fp_solver as fp
 from fp_solver.model.operations import FUNCTIONS
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "model", "fem", "evolution", "analysis", "io", "plots", "api", "cli"]
+LAYERS = [
+    "errors",
+    "model",
+    "fem",
+    "evolution",
+    "analysis",
+    "particles",
+    "validation",
+    "io",
+    "plots",
+    "api",
+    "cli",
+]
 
 
 def blocks(page, language):
@@ -22,6 +34,13 @@ def test_the_python_examples_run(cases, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("docs/python.md", "python")), {})
     assert fp.load("results/headline").error_estimate < 1e-7
+
+
+def test_the_walk_through_of_a_training_loop_runs(cases, tmp_path, monkeypatch):
+    shutil.copytree(cases, tmp_path / "cases")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/particles.md", "python")), {})
+    assert (tmp_path / "mine.npz").exists()
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/case-file.md"])
@@ -40,3 +59,8 @@ def test_the_listed_functions_exist():
 def test_a_part_imports_only_those_above_it(layer):
     text = "".join(path.read_text() for path in (ROOT / "fp_solver" / layer).glob("*.py"))
     assert set(re.findall(r"from fp_solver\.(\w+)", text)) <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_the_particles_import_the_model_alone():
+    text = "".join(path.read_text() for path in (ROOT / "fp_solver/particles").glob("*.py"))
+    assert set(re.findall(r"from fp_solver\.(\w+)", text)) == {"errors", "model", "particles"}

@@ -20,10 +20,8 @@ MOST_TIMES = 50
 
 def sampling_times(case: Case) -> list[float]:
     """Closer together early on, when p_q changes fastest."""
-    if not case.saved_times:
-        raise InputError("The case has no end, so it has no run. Add [solve] with end_time.")
     shares = np.geomspace(2e-3, 1, TIMES[min(case.dimension, 3)])[:-1]
-    return [0.0, *(float(f"{t:.2g}") for t in shares * case.saved_times[-1]), *case.saved_times]
+    return [0.0, *(float(f"{t:.2g}") for t in shares * case.run_times()[-1]), *case.saved_times]
 
 
 def along_run(settler: Settler, run: Result, fixed: tuple[float, float] | None) -> dict[str, Any]:

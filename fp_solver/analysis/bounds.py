@@ -32,13 +32,19 @@ class Bounds:
 def find_bounds(terrain: Terrain) -> Bounds:
     bounder = _Bounder(terrain)
     measured, oscillation = bounder.measured()
-    hardy, upper = (
-        hardy_bracket(terrain) if terrain.box.dimension == 1 else ("it is for one dimension", None)
-    )
+    hardy, upper = _hardy(terrain)
     lower = dict(
         zip(NAMES, (bounder.bakry_emery(), bounder.a_priori(), measured, hardy), strict=True)
     )
     return Bounds(lower, upper, oscillation)
+
+
+def _hardy(terrain: Terrain) -> tuple[float | str, float | None]:
+    if terrain.box.dimension > 1:
+        return "it is for one dimension", None
+    if terrain.tails.irregular or terrain.tails.unknown:
+        return "its supremum over the tails is not known", None
+    return hardy_bracket(terrain)
 
 
 class _Bounder:

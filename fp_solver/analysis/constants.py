@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fp_solver.analysis.extremiser import Extremum, find_extremum
+from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.shapes import Shapes
 from fp_solver.analysis.spectrum import EDGE_REACH, ModeFinder, Spectrum
 from fp_solver.analysis.terrain import Terrain
-from fp_solver.fem.gibbs import gibbs_density
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.fitting import MOST_NODES, plain_space
+from fp_solver.fem.gibbs import GibbsFitter, gibbs_density
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 
@@ -20,6 +23,9 @@ NO_LSI = "The tails are heavier than a Gaussian's, so no log-Sobolev inequality 
 UNKNOWN_TAILS = (
     "The potential is not finite far away, so its tails were taken to be lighter than a "
     "Gaussian's. If that is an underflow, avoid it, since the tails may lower the constants."
+)
+IRREGULAR = (
+    "The gradient keeps oscillating far out, where the true constants may be lower than these."
 )
 UNATTAINED = "No density was found to attain α. The quotient approaches it as the density "
 SOURCES = {"poincare": UNATTAINED + "nears p.", "tails": UNATTAINED + "moves out along a tail."}
@@ -44,7 +50,8 @@ def find_constants(terrain: Terrain, count: int, tolerance: float) -> Constants:
         return Constants(0.0, np.empty(0), 0.0, "tails", None, 0.0, [NO_POINCARE])
     spectrum = ModeFinder(terrain, count, tolerance).find()
     modes, notes = spectrum.values, [UNKNOWN_TAILS] * tails.unknown
-    error = float(spectrum.errors.max(initial=0))
+    error = max(float(spectrum.errors.max(initial=0)), float(tails.irregular))
+    notes += [IRREGULAR] * tails.irregular
     if len(modes) < count:
         modes, error = np.append(modes, tails.edge), max(error, tails.doubt)
         near = (np.pi / EDGE_REACH[terrain.box.dimension]) ** 2
@@ -75,9 +82,16 @@ def find_constants(terrain: Terrain, count: int, tolerance: float) -> Constants:
     )
 
 
+def _holding_mass(measure: Measure) -> BoxSpace:
+    settler, dimension = measure.settler, measure.case.dimension
+    fitter = GibbsFitter(settler.pins, settler.accuracy, settler.accuracy, MOST_NODES[dimension])
+    first = plain_space(measure.case.box, measure.bounds, [4] * dimension, 12)
+    return fitter.fit(measure.heights, first)[0].snapshot.space
+
+
 def shapes_of(terrain: Terrain, constants: Constants, frame: Array) -> Shapes:
     spectrum, extremum = constants.spectrum, constants.extremum
-    space = spectrum.form.space if spectrum else terrain.space
+    space = spectrum.form.space if spectrum else _holding_mass(terrain.measure)
     heights = terrain.measure.heights(space)
     log_density = Snapshot(space, -heights - gibbs_density(heights, space.weights)[1])
     fields = spectrum.form.field(spectrum.vectors) if spectrum else np.empty(0)

@@ -27,6 +27,7 @@ MOST_STARTS = {1: 14, 2: 5, 3: 3}  # of each kind
 RIVAL = 1.08  # a minimum within this factor of the best may yet win on a finer mesh
 LEAST_DIVERGENCE = 1e-8  # below this, ν is p itself
 ROUGH = 1e-4
+SHIFT = 0.5  # in standard deviations
 HOPELESS = 1e4  # no density has an entropy that makes up for a mode this much stiffer
 
 
@@ -58,11 +59,29 @@ def find_extremum(
     finder.tolerance, finder.exact = tolerance, True
     answer, _ = resolve(terrain.measure, finder.solve, space, tolerance)
     if not finder.minima:
-        return None
+        gaussian = abs(spectrum.values[0] / terrain.tails.curvature - 1) < 3 * tolerance
+        return _shifted(spectrum, ceiling, tolerance) if gaussian else None
     best = finder.minima[0]
     return Extremum(
         best.quotient, float(answer.errors[0]), best.divergence, finder.form, best.vector
     )
+
+
+def _shifted(spectrum: Spectrum, ceiling: float, tolerance: float) -> Extremum | None:
+    """p exp(f), for its first mode f. If p is Gaussian along that mode, this attains ρ."""
+    form, mode = spectrum.form, spectrum.vectors[0]
+    vector = form.root * np.exp(
+        (
+            SHIFT / 2 * mode * form.root / (form.root**2 + 1e-4 * tolerance * form.root.max() ** 2)
+        ).clip(-50, 50)
+    )
+    quotient = Quotient(form, preconditioner(spectrum, form), form.root, form.log_masses)
+    if quotient.value(vector) > ceiling * 1.002:
+        return None
+    best = quotient.minimise(vector, tolerance / 3)
+    if best.divergence < SHIFT**2 / 4 or best.quotient > ceiling * (1 + tolerance):
+        return None
+    return Extremum(best.quotient, best.error, best.divergence, form, best.vector)
 
 
 class _Finder:
@@ -126,7 +145,13 @@ class _Finder:
             clear = minimum.quotient < self._ceiling * (1 - self.tolerance / 3)
             # One that is pressed against the cut is on its way to the limit that the tails give.
             leaving = self.form.space.unresolved(self.form.field(minimum.vector) ** 2)[1] > 1e-4
-            at_p = minimum.divergence < (1e-3 if self.exact and not clear else LEAST_DIVERGENCE)
+            # A tie with the ceiling is a shifted Gaussian, or p itself.
+            tied = (
+                self.exact and not clear and minimum.quotient < self._ceiling * (1 + self.tolerance)
+            )
+            at_p = tied or minimum.divergence < (
+                1e-3 if self.exact and not clear else LEAST_DIVERGENCE
+            )
             close = minimum.quotient < RIVAL * min([self._ceiling, *(m.quotient for m in kept)])
             if (
                 close

@@ -95,8 +95,8 @@ class Form:
 
     def carry(self, vectors: Array, source: "Form") -> Array:
         """From another mesh, with zero where that one does not reach."""
-        if source.space is self.space:
-            return vectors
+        if source.space is self.space or not vectors.size:
+            return vectors.reshape(*vectors.shape[:-1], self.size)
         nodes = [axis.nodes[axis.firsts] for axis in self.space.axes]
         values = source.space.resample(source.field(vectors), nodes)
         return values.reshape(*vectors.shape[:-1], self.size) * self._scales
@@ -195,11 +195,13 @@ class Form:
 def _drift(axis: Axis, heights: Array, place: int) -> Array:
     """∇h/2 along one axis of a tensor.
 
-    In tiny cells it is taken as −∇√p/√p, which gives √p itself no energy at all. There, beside a
-    wall where p vanishes, the least error in that energy would outweigh all else.
+    In tiny cells by a wall it is taken as −∇√p/√p, which gives √p itself no energy at all. Where p
+    vanishes at the wall, the least error in that energy would outweigh all else.
     """
     drift = along(axis.derivative, heights, place) / 2
     tiny = axis.node_widths < TINY * np.ptp(axis.span)
+    walls = axis.limits[np.isfinite(axis.limits) & (not axis.periodic)]
+    tiny &= (abs(np.subtract.outer(walls, axis.nodes)) < 2 * axis.node_widths).any(axis=0)
     if tiny.any():
         low, high = (
             extreme.reduceat(heights, axis.starts[:-1], place).take(axis.cell_of_node, place)

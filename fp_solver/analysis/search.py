@@ -7,6 +7,7 @@ method. No search of this kind can prove that it has found every state.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from fp_solver.analysis.census import Census
 from fp_solver.analysis.landscape import local_minima
 from fp_solver.analysis.newton import newton
 from fp_solver.analysis.settling import Lost, Settled, Settler
+from fp_solver.analysis.sliding import slides, without_slides
 from fp_solver.analysis.trial import Feedback, Trial
+from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import fit, pinned, plain_space
 from fp_solver.fem.gibbs import gibbs_density, normalised
@@ -23,7 +26,9 @@ from fp_solver.fem.start import prepare_start
 from fp_solver.fem.variation import Coupling
 from fp_solver.model.arrays import Array, as_points, open_grid
 from fp_solver.model.case import Case
+from fp_solver.model.convexity import shortest_wave
 from fp_solver.model.motions import find_motions
+from fp_solver.model.terms import Interaction
 
 MOST_STATES = 40
 ACCURACY = {1: 1e-8, 2: 1e-4, 3: 1e-3}  # on the search's mesh
@@ -33,6 +38,9 @@ RANDOM_STARTS = {1: 10, 2: 8, 3: 4}
 SOFT_MODES = {1: 12, 2: 6, 3: 4}
 LINE_POINTS = {1: 96, 2: 24, 3: 12}
 NEAREST_STATES = 8  # that each new one is joined to
+MOST_SLIDES, MOST_FAR_WELLS = 4, 6
+FAINTEST_WAVE = 0.1  # the feedback on an even density, below which no state's wave can grow
+MOST_WAVES = {1: 300, 2: 50, 3: 14}
 SAME = 3e-4  # the least difference between two states
 
 
@@ -41,6 +49,7 @@ def find_states(settler: Settler) -> tuple[list[Settled], list[str]]:
     case, notes = settler.case, []
     settler.motions = find_motions(case, settler.bounds)
     seen = settler.bounds
+    _make_room_for_waves(settler)
     try:
         first, _ = settler.adapt(settler.first(), ACCURACY[case.dimension], descend=True)
         assert isinstance(first.space, BoxSpace)
@@ -58,12 +67,31 @@ def find_states(settler: Settler) -> tuple[list[Settled], list[str]]:
         notes.append(f"The search stopped after {MOST_STATES} states. There may be more.")
     census, states = Census(case.box, settler.motions, search.bounds, SAME), []
     candidates = [(_compact(settler, t), search.is_minimum(t)) for t in search.census.trials]
-    for trial, descend in [*candidates, *([(first, True)] if first else [])]:
+    for trial, descend in [*([(first, True)] if first else []), *candidates]:
         with suppress(Lost):
             settled = settler.settle(settler.cool(trial, descend), descend)
             if census.add(settled.trial):
                 states.append(settled)
-    return states, notes
+    states, remarks = without_slides(states)
+    return states, notes + remarks
+
+
+def _make_room_for_waves(settler: Settler) -> None:
+    """A kernel may make waves grow that are far shorter than anything in the state itself."""
+    case = settler.case
+    bounds = np.where(case.box.periodic[:, None], case.box.bounds, settler.bounds)
+    kernels = [term.kernel for term in case.energy_terms if isinstance(term, Interaction)]
+    for kernel, (k, span) in product(kernels, enumerate(bounds)):
+        reach = np.ptp(span) * np.eye(case.dimension)[k]
+        cells = int(1 / shortest_wave(kernel, reach, FAINTEST_WAVE * case.temperature))
+        if cells > MOST_WAVES[case.dimension]:
+            raise InputError(
+                f"The interaction can make waves grow that are 1/{cells} of the region's width, "
+                "and no mesh can hold that many. Widen the kernel, or raise the temperature."
+            )
+        settler.pins.found[k] = np.union1d(
+            settler.pins.found[k], np.linspace(span[0], span[1], cells + 1)[1:-1]
+        )
 
 
 class Search:
@@ -96,6 +124,7 @@ class Search:
             case.box, settler.motions, self.bounds, 10 * SAME if case.dimension > 1 else SAME
         )
         self._minima: set[Trial] = set()
+        self._slid = 0
 
     def run(self) -> None:
         self._try(self.blank, descend=False)
@@ -117,7 +146,9 @@ class Search:
             trial = solution.trial
             # Mass that is pressed against the cut is on its way out, not at rest.
             if solution.converged and trial.space.unresolved(trial.density)[1] < 0.01:
-                self.census.add(trial)
+                sliding = slides(trial, 30 * self._accuracy)
+                if not sliding or self._slid < MOST_SLIDES:
+                    self._slid += self.census.add(trial) and sliding
 
     def _starts(self) -> Iterator[Trial]:
         """Clumps in each well, at random places, and where the case itself starts."""
@@ -227,7 +258,9 @@ def _wells(case: Case, bounds: Array) -> Array:
     inside = points[local_minima(heights, case.box.periodic)]
     if np.ptp(heights) == 0:
         return bounds.mean(axis=1)[None]
-    return np.concatenate([inside, lookout.wells(bounds, inside[0], np.inf)])[:MOST_STATES]
+    far = lookout.wells(bounds, inside[0], np.inf)
+    far = far[np.argsort(np.linalg.norm(far - inside[0], axis=1))][:MOST_FAR_WELLS]
+    return np.concatenate([inside, far])[:MOST_STATES]
 
 
 def _hull(*bounds: Array) -> Array:

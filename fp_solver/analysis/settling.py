@@ -53,6 +53,7 @@ class Lost(Exception):
 class Settled:
     trial: Trial
     error: float  # in L1
+    flat: float  # a curvature of L, over the entropy's, whose sign its errors could change
 
     @property
     def snapshot(self) -> Snapshot:
@@ -131,7 +132,8 @@ class Settler:
                 rich.error**2 if rich.converged and rich.error > 1e-9 else rich.error,
                 float((space.weights * density) @ abs(residual)) / trial.temperature,
             ]
-            settled = Settled(rich.trial, SAFETY * sum(parts) + ROUND_OFF)
+            error = SAFETY * sum(parts) + ROUND_OFF
+            settled = Settled(rich.trial, error, max(1e-8, 3 * error, self.tolerance / 10))
             stalls += best is not None and settled.error > 0.6 * best.error
             best = settled if best is None or settled.error < best.error else best
             if best.error <= self.tolerance or stalls > 1 or not held:

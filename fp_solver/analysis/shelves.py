@@ -9,6 +9,7 @@ from fp_solver.analysis.terrain import MOST_WELLS, Spots, Terrain, distinct
 from fp_solver.model.arrays import Array
 
 LEAST_HEIGHT = 8.0  # what lies lower is within reach of the slowest modes
+FARTHEST = 300  # in widths of the measure: a descent that gets there is following a tail
 RADII = {
     1: np.geomspace(0.02, 3e3, 1500),
     2: np.geomspace(0.6, 100, 9),
@@ -44,8 +45,12 @@ def find_shelves(terrain: Terrain) -> Shelves:
         points = points[1:-1][(levels[1:-1] < levels[:-2] - 1e-9) & (levels[1:-1] <= levels[2:])]
     else:
         points = np.unique(points[np.isfinite(levels)], axis=0)
+        limits = bounds.mean(axis=1) + np.outer([-1, 1], np.ptp(bounds, axis=1)) * FARTHEST
         reach = np.linalg.norm(points - bounds.mean(axis=1), axis=1, keepdims=True) / 30
-        points, _ = descend(roughly, points, reach, lambda x, _: terrain.box.confine(x), 0.01, 30)
+        points, _ = descend(
+            roughly, points, reach, lambda x, _: terrain.box.confine(x).clip(*limits), 0.01, 30
+        )
+        points = points[((points > limits[0]) & (points < limits[1])).all(axis=1)]
     spots = terrain.describe(points[terrain.is_sound(points)])
     spots = spots[spots.heights > lowest + LEAST_HEIGHT + 0.5]
     # Mass on a crest slides off, at a cost.

@@ -140,7 +140,7 @@ class ModeFinder:
         self._hopping = None
         if count and abs(values[0]) < SLOW * form.stiffness and len(self._terrain.wells) > 1:
             hopping = self._chain.hopping(form, pencil.compliance, count)
-            hops = hopping.trusted(self._tolerance)
+            hops = min(hopping.trusted(self._tolerance), count)
             if hops:
                 self._hopping = hopping
                 values[:hops], errors[:hops] = hopping.values[:hops], hopping.errors[:hops]

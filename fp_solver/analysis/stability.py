@@ -19,7 +19,6 @@ from fp_solver.analysis.trial import Feedback, Trial, orthonormal
 from fp_solver.analysis.turning import best_turned
 from fp_solver.model.arrays import Array
 
-MARGINAL = 1e-8  # the least eigenvalue of B whose sign can be told
 MOST_REFINEMENTS = 12
 
 
@@ -41,7 +40,7 @@ def stability(
     if not convex:
         feedback = Feedback(trial)
         curvatures, symmetric = 1 + feedback.modes()[0], len(feedback.symmetry_modes)
-        flat = max(MARGINAL, 3 * state.error)
+        flat = state.flat
         unstable, margin = int((curvatures < -flat).sum()), float(abs(curvatures).min(initial=1))
         if margin <= flat:
             return Stability(unstable, symmetric, True, np.nan if unstable else 0.0, 0.0)

@@ -24,17 +24,13 @@ NOT_CONVEX = (
     "The energy is not convex, so the constants are those of the frozen measure alone: 2λα does "
     "not bound the rate at which L decays."
 )
-CUT_OFF = (
-    "The measure is the table's spline, between walls at the table's ends. Tails beyond them could "
-    "lower the constants."
-)
 
 
 def study(case: Case, run: Result | None, time: float | None, count: int) -> LsiResult:
     """The result, whose `failure` says why if it misses the tolerance."""
     began, tolerance = perf_counter(), tolerance_of(case)
     settler = Settler(case, tolerance, integrals_only=True)
-    frame, notes = np.eye(case.dimension), [CUT_OFF] if isinstance(case.potential, Table) else []
+    frame, notes = np.eye(case.dimension), _table_notes(case)
     bare = all(isinstance(term, Potential) for term in case.energy_terms)
     snapshot = run.state(time) if run is not None and time is not None else None
     linearised, inherited = None, 0.0
@@ -102,6 +98,19 @@ def study(case: Case, run: Result | None, time: float | None, count: int) -> Lsi
         notes=(*constants.notes, *notes),
         failure=failure,
     )
+
+
+def _table_notes(case: Case) -> list[str]:
+    if not isinstance(case.potential, Table):
+        return []
+    sides = zip(case.variables, case.box.bounds, case.box.periodic, strict=True)
+    extents = (
+        f"the period {high - low:.8g} in {name}, which is the table's range"
+        if periodic
+        else f"walls at {name} = {low:.6g} and {high:.6g}, so no tails beyond"
+        for name, (low, high), periodic in sides
+    )
+    return [f"The measure is the table's spline, with {'; '.join(extents)}."]
 
 
 def _vetted(

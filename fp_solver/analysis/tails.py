@@ -28,6 +28,7 @@ class Tails:
     paths: Array  # that run outwards along valleys, shaped (path, radius, d)
     heavy: Array  # whether a tail heavier than a Gaussian's lies below, and above, each variable
     unknown: bool = False  # they are taken to be light, since they can't be evaluated
+    irregular: bool = False  # the gradient far out is not that of the trend
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -54,6 +55,12 @@ def survey_tails(lookout: Lookout, bounds: Array, thorough: bool) -> Tails:
     if not np.isfinite(floors[:4]).all():
         return light
     floors -= floors[0].min()
+    if not short:
+        outward = (lowest[3:9] - spheres.centre) / radii[1:3].reshape(-1, 1) * spheres.open
+        spans = np.array([1e-4 * spheres.length * np.ones(6), 1e-2 * radii[1:3].ravel()])[..., None]
+        ends = lookout.height(lowest[3:9] + np.array([spans, -spans]) * outward)
+        local, trend = (ends[0] - ends[1]) / spans[..., 0]
+        light = replace(light, irregular=bool(np.median(abs(local / (trend + 1e-300) - 1)) > 0.05))
     # Far out, a formula may overflow, or lose all its digits to cancellation.
     jitter = 1 + 1e-14 * np.random.default_rng(0).standard_normal((4, *lowest.shape))
     noise = np.ptp(lookout.height(box.confine(lowest * jitter)), axis=0).reshape(radii.shape)
@@ -69,7 +76,8 @@ def survey_tails(lookout: Lookout, bounds: Array, thorough: bool) -> Tails:
     last = 3 * count - 1
     gentle = points[last, heights[last] - heights[last].min() < floors[-1, -1]] / radii.flat[last]
     sides = np.column_stack([gentle.min(axis=0) < -0.02, gentle.max(axis=0) > 0.02])
-    return Tails(0.0, slope**2 / 4, 2 * doubt, light.paths, sides & np.isinf(box.bounds))
+    heavy = sides & np.isinf(box.bounds)
+    return replace(light, curvature=0.0, edge=slope**2 / 4, doubt=2 * doubt, heavy=heavy)
 
 
 class Spheres:
@@ -78,20 +86,20 @@ class Spheres:
     def __init__(self, lookout: Lookout, bounds: Array, search: bool) -> None:
         self._lookout, self._search, box = lookout, search, lookout.box
         endless = np.isinf(box.bounds)
-        self._open = endless.any(axis=1)
+        self.open = endless.any(axis=1)
         walls = np.where(endless[:, 0], box.upper, box.lower)
-        self._centre = np.where(endless[:, 0] != endless[:, 1], walls, bounds.mean(axis=1))
-        self._reach = abs(bounds - self._centre[:, None]).max(axis=1)
-        self.length = float(self._reach[self._open].max())
+        self.centre = np.where(endless[:, 0] != endless[:, 1], walls, bounds.mean(axis=1))
+        self._reach = abs(bounds - self.centre[:, None]).max(axis=1)
+        self.length = float(self._reach[self.open].max())
         ahead = directions(len(bounds))
-        blocked = ((ahead > 0) & ~endless[:, 1] | (ahead < 0) & ~endless[:, 0]) & self._open
-        self._ahead = ahead[~blocked.any(axis=1) & ahead[:, self._open].any(axis=1)]
+        blocked = ((ahead > 0) & ~endless[:, 1] | (ahead < 0) & ~endless[:, 0]) & self.open
+        self._ahead = ahead[~blocked.any(axis=1) & ahead[:, self.open].any(axis=1)]
 
     def horizon(self) -> float:
         """The radius beyond which the height is nowhere finite."""
         radii = self.length * np.geomspace(1, 1e5, 120)
-        ahead = self._ahead * self._open / np.linalg.norm(self._ahead * self._open, axis=1)[:, None]
-        seen = np.isfinite(self._lookout.height(self._centre + radii[:, None, None] * ahead)).any(
+        ahead = self._ahead * self.open / np.linalg.norm(self._ahead * self.open, axis=1)[:, None]
+        seen = np.isfinite(self._lookout.height(self.centre + radii[:, None, None] * ahead)).any(
             axis=1
         )
         return float(radii[max(int(seen.argmin()) - 1, 0)]) if not seen.all() else np.inf
@@ -99,17 +107,18 @@ class Spheres:
     def floors(self, radii: Array, flat: float) -> Array:
         """The lowest point near each direction, shaped (radius, direction, d)."""
         each = np.repeat(radii, len(self._ahead))
-        scales = np.where(self._open, each[:, None], self._reach)
+        scales = np.where(self.open, each[:, None], self._reach)
 
         def project(points: Array, which: Array) -> Array:
             points = self._lookout.box.confine(points)
-            offsets = (points - self._centre) * self._open
+            offsets = (points - self.centre) * self.open
+            offsets[~offsets.any(axis=-1)] = self._ahead[0] * self.open  # pushed into a corner
             lengths = np.linalg.norm(offsets, axis=-1, keepdims=True) + 1e-300
             return np.where(
-                self._open, self._centre + offsets / lengths * each[which, None, None], points
+                self.open, self.centre + offsets / lengths * each[which, None, None], points
             )
 
-        starts = self._centre + scales * np.tile(self._ahead, (len(radii), 1))
+        starts = self.centre + scales * np.tile(self._ahead, (len(radii), 1))
         points = project(starts[:, None], np.arange(len(each)))[:, 0]
         height = self._lookout.height
         for _ in range(2 * self._search):  # the second knows how low the floor is

@@ -3,19 +3,22 @@
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.analysis import lsi, steady
+from fp_solver.api.particles import finite_step, simulate, validate
 from fp_solver.api.run import plot, save, solve
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result
 from fp_solver.io.case_file import load_case
 from fp_solver.io.result_file import read_result as load
 from fp_solver.io.table_file import load_table
-from fp_solver.model.case import Case, MeshOptions
+from fp_solver.model.case import Case, MeshOptions, ParticleOptions
 from fp_solver.model.domain import Box
 from fp_solver.model.initial import Density, Gaussian, Point, Samples
 from fp_solver.model.losses import HuberLoss, LogisticLoss, Loss, SquaredLoss
 from fp_solver.model.network import Network
 from fp_solver.model.table import tabulated
 from fp_solver.model.terms import EnergyTerm
+from fp_solver.particles.result import ParticleResult
+from fp_solver.validation.verdict import Verdict
 
 __all__ = [
     "Box",
@@ -30,6 +33,8 @@ __all__ = [
     "LsiResult",
     "MeshOptions",
     "Network",
+    "ParticleOptions",
+    "ParticleResult",
     "Point",
     "Result",
     "Samples",
@@ -37,13 +42,17 @@ __all__ = [
     "StationaryState",
     "SteadyResult",
     "ToleranceError",
+    "Verdict",
+    "finite_step",
     "load",
     "load_case",
     "load_table",
     "lsi",
     "plot",
     "save",
+    "simulate",
     "solve",
     "steady",
     "tabulated",
+    "validate",
 ]

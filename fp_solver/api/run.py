@@ -11,7 +11,7 @@ from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.passes import Progress, evolve
 from fp_solver.evolution.result import Result
 from fp_solver.io.folder import require_writable, write_folder
-from fp_solver.io.result_file import AnyResult
+from fp_solver.io.result_file import FORMATS, AnyResult
 from fp_solver.model.case import Case
 
 
@@ -32,14 +32,14 @@ def require_case(case: Case, function: str) -> None:
         raise InputError(f"{function} takes a Case. To read one from a file, call load_case first.")
 
 
-def vouched[R: AnyResult](result: R) -> R:
+def vouched[R: Result | SteadyResult | LsiResult](result: R) -> R:
     if result.failure is not None:
         raise ToleranceError(result.failure, result)
     return result
 
 
 def _require_result(result: AnyResult, function: str) -> None:
-    if not isinstance(result, Result | SteadyResult | LsiResult):
+    if type(result) not in FORMATS:
         raise InputError(f"{function} takes a result first, and then the folder.")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import fp_solver as fp
 from fp_solver.cli.progress import progress_bar
-from fp_solver.cli.tables import print_lsi, print_run, print_steady
+from fp_solver.cli.tables import print_lsi, print_particles, print_run, print_steady, print_verdict
 from fp_solver.io.case_file import parse_setting
 from fp_solver.io.examples import copy_example, list_examples
 from fp_solver.io.folder import require_writable
@@ -58,9 +58,24 @@ def lsi(
     _deliver(compute, print_lsi, out or Path("results", f"{case.name}-lsi"))
 
 
+def particles(path: Path, out: Path | None, settings: list[str], workers: int | None) -> None:
+    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    folder = out or Path("results", f"{case.name}-particles")
+    _deliver(partial(fp.simulate, case, workers=workers), print_particles, folder)
+
+
+def validate(
+    path: Path, out: Path | None, settings: list[str], particles: Path | None, **options: Any
+) -> int:
+    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    folder = out or Path("results", f"{case.name}-validate")
+    verdict = _deliver(partial(fp.validate, case, particles, **options), print_verdict, folder)
+    return 0 if verdict.consistent else 1
+
+
 def _deliver(
     compute: Callable[[], Any], show: Callable[[Any], None], folder: Path, animate: bool = False
-) -> None:
+) -> Any:
     """What misses the tolerance is still written, shown and drawn."""
     require_writable(folder)
     failure = None
@@ -77,6 +92,7 @@ def _deliver(
     print(f"Results and figures are in {folder}.")
     if failure:
         raise failure
+    return result
 
 
 def plot(path: Path, out: Path | None, animate: bool) -> None:

@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Imported only now, so that --help is quick.
         from fp_solver.cli import commands
 
-        getattr(commands, options.pop("command"))(**options)
+        return getattr(commands, options.pop("command"))(**options) or 0
     except ToleranceError as error:
         return _fail(f"tolerance not reached. {error}", 1)
     except (InputError, OSError) as error:
@@ -27,7 +27,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("error: The problem is too large for memory. Loosen solve.tolerance.", 2)
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
-    return 0
 
 
 def _fail(message: str, status: int) -> int:
@@ -39,7 +38,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fp-solver",
         description="Solves the McKean-Vlasov Fokker-Planck equation to a requested tolerance.",
-        epilog="Exit status: 0 for success, 1 if the tolerance was not reached, 2 for bad input.",
+        epilog="Exit status: 0 for success, 1 if the tolerance was not reached or validation "
+        "failed, 2 for bad input.",
     )
     parser.add_argument("--version", action="version", version=f"fp-solver {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -94,6 +94,32 @@ def _parser() -> argparse.ArgumentParser:
         help="run the case, and find the least constant on the way",
     )
     lsi.add_argument("--eigenvalues", type=int, default=4, metavar="N", help="how many: default 4")
+    particles = solver("particles", "run noisy gradient descent", "results/<case>-particles", toml)
+    validate = solver(
+        "validate", "hold particles against the density", "results/<case>-validate", toml
+    )
+    validate.add_argument(
+        "--particles",
+        type=Path,
+        metavar="FILE",
+        help="NPZ, HDF5 or CSV. Default: run the case's own",
+    )
+    validate.add_argument(
+        "--step", type=float, metavar="ETA", help="theirs, so that its bias is allowed for"
+    )
+    validate.add_argument(
+        "--level", type=float, default=0.05, help="the share of false alarms: default 0.05"
+    )
+    validate.add_argument(
+        "--observable", metavar="NAME", help="whose rate is fitted. Default: the clearest"
+    )
+    validate.add_argument(
+        "--study", action="store_true", help="also fit the error against the count and the step"
+    )
+    for parallel in (particles, validate):
+        parallel.add_argument(
+            "--workers", type=int, metavar="K", help="processes. Default: one a core"
+        )
     plot = command("plot", "draw a saved result's figures again", "the result's folder")
     plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
     plot.add_argument("--animate", action="store_true", help="also draw a GIF of the saved times")

@@ -8,6 +8,8 @@ from fp_solver.analysis.bounds import NAMES
 from fp_solver.analysis.sobolev import RATE_NAMES, LsiResult
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
+from fp_solver.particles.result import ParticleResult
+from fp_solver.validation.verdict import Verdict
 
 MOST_ROWS = 12
 SOURCES = {
@@ -19,8 +21,7 @@ SOURCES = {
 
 def print_run(result: Result, times: Sequence[float]) -> None:
     case, theorems = result.case, result.theorems or {}
-    entries = [entry for entry in result.at if entry["time"] in times]
-    entries = entries[:: -1 - (len(entries) - 1) // MOST_ROWS][::-1] if entries else []
+    entries = _thinned([entry for entry in result.at if entry["time"] in times])
     keys = ["time", "free_energy", "duality_gap"]
     keys += ["suboptimality"] * theorems.get("apply", False) + ["risk"] * bool(case.network)
     rows = [[*keys, *(f"mean {name}" for name in case.variables), *case.observables, "L1 error"]]
@@ -107,6 +108,91 @@ def print_lsi(result: LsiResult) -> None:
     _print_ending(result, "relative")
 
 
+def print_particles(result: ParticleResult) -> None:
+    case, options = result.case, result.case.particles
+    keys, names = (
+        ["free_energy", "duality_gap", *(["risk"] if case.network else [])],
+        case.variables[:3],
+    )
+    rows = [["time", *keys, *(f"mean {name}" for name in names), *case.observables]]
+    for entry in _thinned(result.at):
+        values, errors = (
+            [*(x[key] for key in keys), *x["mean"][:3], *x["observables"].values()]
+            for x in (entry, entry["standard_errors"])
+        )
+        cells = (
+            _shown(x, ".5g") + (f" ± {e:.1g}" if e else "")
+            for x, e in zip(values, errors, strict=True)
+        )
+        rows.append([f"{entry['time']:.7g}", *cells])
+    _print_rows(rows)
+    _print_notes(result.notes)
+    print(
+        f"{options.replicas} × {options.count:,} particles, {options.scheme} steps of "
+        f"{result.step:g}: {result.seconds:.2f} s. ± is a standard error."
+    )
+
+
+def print_verdict(verdict: Verdict) -> None:
+    rows = [
+        [
+            f"at t = {verdict.times[-1]:g}",
+            "particles",
+            "PDE",
+            "step bias",
+            "finite-N bias",
+            "the rest",
+            "99% band",
+        ]
+    ]
+    for name, table in verdict.moments.items():
+        values = [_shown(table[key][-1], ".6g") for key in ("particles", "pde")]
+        parts = ("step_bias", "finite_n_bias", "sampling_noise", "band")
+        rows.append([name, *values, *(_shown(table[key][-1], ".1e") for key in parts)])
+    _print_rows(rows)
+    print(
+        f"Over all {len(verdict.times)} times, the moments "
+        f"{'stay within' if verdict.moments_within_band else 'leave'} the band."
+    )
+    if rate := verdict.rate:
+        print(
+            f"From t = {rate['window'][0]:g} to {rate['window'][1]:g}, {rate['observable']} "
+            "nears its limit "
+            f"at the rate {rate['pde']:.4g} in the PDE, and {rate['particles']:.4g} in the "
+            "particles "
+            f"(95%: {rate['interval'][0]:.4g} to {rate['interval'][1]:.4g})."
+        )
+    if verdict.study:
+        print(
+            "Fitted slopes: "
+            + ", ".join(
+                f"{key} {x['slope']:.2f}"
+                for key, x in verdict.study.items()
+                if x.get("reached", True)
+            )
+        )
+    _print_notes(verdict.notes)
+    word = "Consistent" if verdict.consistent else "NOT consistent"
+    print(
+        f"{word} with the PDE: p = {verdict.p_value:.3g}, at the level {verdict.level:g}. "
+        f"{verdict.seconds:.1f} s."
+    )
+    if (diagnosis := verdict.diagnosis) and diagnosis["factor"]:
+        print(
+            f"The particles behave as if the {diagnosis['cause']} were {diagnosis['factor']:.3g} "
+            "times the case's."
+        )
+
+
+def _thinned(entries: list[dict]) -> list[dict]:
+    return entries[:: -1 - (len(entries) - 1) // MOST_ROWS][::-1] if entries else []
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}")
+
+
 def _print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rjust) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -114,8 +200,7 @@ def _print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rj
 
 
 def _print_ending(result: Result | SteadyResult | LsiResult, kind: str, work: str = "") -> None:
-    for note in result.notes:
-        print(f"Note: {note}")
+    _print_notes(result.notes)
     print(
         f"Estimated {kind} error {result.error_estimate:.1e}, for a tolerance of "
         f"{result.tolerance:g}: {work}{result.seconds:.2f} s."

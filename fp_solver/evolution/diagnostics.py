@@ -13,6 +13,7 @@ from fp_solver.fem.expectation import expectation
 from fp_solver.fem.gibbs import Gibbs
 from fp_solver.fem.moments import moments
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.space import Space
 from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -36,6 +37,13 @@ def mean_columns(case: Case) -> list[str]:
 
 def covariance_column(case: Case, first: int, second: int) -> str:
     return "_".join(["covariance", *(case.variables[k] for k in sorted((first, second)))])
+
+
+def moment_columns(case: Case, space: Space, density: Array) -> dict[str, float]:
+    mean, covariance = moments(space, density)
+    values = {"mass": float(space.weights @ density)}
+    values |= zip(mean_columns(case), mean, strict=True)
+    return values | {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
 
 
 def history_columns(case: Case) -> list[str]:
@@ -94,10 +102,7 @@ class Diagnostics:
         rough = time == 0 and self._start.rough
         case, space, density = self._case, track.space, track.density
         variation = track.stepper.variation
-        mean, covariance = moments(space, density)
-        values = {"mass": float(space.weights @ density)}
-        values |= zip(mean_columns(case), mean, strict=True)
-        values |= {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
+        values = moment_columns(case, space, density)
         g = variation(density)
         gibbs = self._finder.find(track, snapshot, g, time in case.saved_times)
         values |= self._entropies(reading, g / case.temperature, gibbs, rough)

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from fp_solver.errors import InputError, ToleranceError
+from fp_solver.errors import ToleranceError
 from fp_solver.evolution.march import March
 from fp_solver.evolution.recorder import Observer, Recorder
 from fp_solver.evolution.result import Result
@@ -32,8 +32,7 @@ def evolve(
     """The best result, whose `failure` says why if it misses the tolerance."""
     began = perf_counter()
     require_solvable(case)
-    if not case.saved_times:
-        raise InputError("The case has no end. Add [solve] with end_time.")
+    case.run_times()
     accuracy = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST)
     best, last, stalls, hopeless = None, (0, np.inf), 0, False
     for attempt in range(MOST_PASSES):

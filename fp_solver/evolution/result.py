@@ -10,7 +10,7 @@ from fp_solver.errors import InputError
 from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
 from fp_solver.fem.expectation import predict
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.model.arrays import Array, number
+from fp_solver.model.arrays import Array, number, plain
 from fp_solver.model.case import Case
 
 
@@ -78,13 +78,17 @@ class Result:
         """At points shaped (m, d): never negative, and zero outside the domain."""
         return self.state(time).density(points)
 
+    def sample(self, count: int, time: float | None = None, seed: Any = None) -> Array:
+        """Independent points that have exactly the computed density, shaped (count, d)."""
+        return self.state(time).sample(count, seed)
+
     def predict(self, inputs: Any, time: float | None = None) -> Array:
         """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
         return predict(self.case, inputs, self.state(time))
 
     def _describe(self, row: int) -> dict[str, Any]:
         case = self.case
-        values = {name: _or_none(column[row]) for name, column in self.history.items()}
+        values = {name: plain(column[row]) for name, column in self.history.items()}
         axes = range(case.dimension)
         covariance = [[values[covariance_column(case, i, j)] for j in axes] for i in axes]
         spread = {covariance_column(case, i, j) for i in axes for j in axes}
@@ -113,11 +117,7 @@ def common_summary(result: Any) -> dict[str, Any]:
         "tolerance": result.tolerance,
         "tolerance_reached": result.failure is None,
         "failure": result.failure,
-        "error_estimate": _or_none(result.error_estimate),
+        "error_estimate": plain(result.error_estimate),
         "seconds": result.seconds,
         "notes": list(result.notes),
     }
-
-
-def _or_none(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None

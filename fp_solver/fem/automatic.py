@@ -9,7 +9,6 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import ROUND_OFF, lacks_pins, pinned, plain_space
 from fp_solver.fem.indicators import Survey
-from fp_solver.fem.limits import ARRAYS_PER_NODE, affordable_numbers
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.refinement import (
     HIGHEST_DEGREE,
@@ -25,6 +24,7 @@ from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.limits import ARRAYS_PER_NODE, affordable_numbers
 
 CELL_SHARE = 1.2  # of the accuracy, for the scout's indicator. The richer space does better.
 # How far below that a new space aims, so that it lasts for some steps.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fp_solver.fem.limits import require_memory
 from fp_solver.model.arrays import Array
+from fp_solver.model.limits import require_memory
 
 FIRST_SAMPLE, CHECK_SAMPLE = 80, 24
 

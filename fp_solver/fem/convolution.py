@@ -17,12 +17,12 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.fitting import fit, plain_space
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.limits import require_memory
 from fp_solver.fem.matrices import InAnyPrecision, along, dense
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array, open_grid
 from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function
+from fp_solver.model.limits import require_memory
 from fp_solver.model.terms import blocks
 
 LONGEST_AXIS = 1200  # nodes; a longer one is convolved on a coarser copy, as W∗q is smooth
@@ -112,7 +112,7 @@ class Convolver:
         if not abs(fitted.values).max() < 1e150:
             raise InputError("interaction overflows at the distances that occur. Rescale it.")
         finer: BoxSpace = fitted.space.enriched()
-        pinned = [bool(x.size) for x in pins]
+        pinned = [bool(x.size) and not kernel.smooth for x in pins]
         cutoff = self._allowed / np.sqrt(peak)
         return (
             Expansion(finer, _tensor_train(finer, sample(finer), cutoff / 4), pinned, peak),
@@ -154,9 +154,12 @@ def _link(core: Array, lags: Axis, pinned: bool, source: Axis, target: Axis) -> 
     count = int(source.degrees.max() + lags.degrees.max()) // 2 + 1
     pieces = np.ceil(source.widths / lags.widths.min())
     # One rule serves all targets if the kernel is smooth on the scale of the source's cells.
-    shared = not pinned and pieces.sum() <= 2 * (len(source.widths) + len(lags.widths))
+    own_pieces = len(source.widths) + len(lags.widths)
+    shared = not pinned and pieces.sum() <= max(2, source.size / 16) * own_pieces
     link = np.empty((target.size, source.size, before * after))
-    width = count * (len(source.widths) + len(lags.widths)) * (source.size + lags.size)
+    width = count * (
+        int(pieces.sum()) * lags.size // 8 if shared else own_pieces * (source.size + lags.size)
+    )
     for run in blocks(target.size, width):
         x = target.nodes[run, None]
         if shared:

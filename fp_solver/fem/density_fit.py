@@ -10,11 +10,11 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import Fit, fit, pinned, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.sharp import find_sharp_points
-from fp_solver.fem.support import Scan, scan_support
 from fp_solver.model.arrays import Array, open_grid
 from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function
 from fp_solver.model.initial import Gaussian
+from fp_solver.model.support import Scan, scan_support
 from fp_solver.model.symmetry import check_seam
 
 MOST_MISSES = 30

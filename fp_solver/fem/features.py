@@ -8,11 +8,11 @@ import numpy as np
 from fp_solver.fem.compression import Compressor
 from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.limits import require_memory
 from fp_solver.fem.matrices import DOUBLE, InAnyPrecision
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 from fp_solver.model.functions import require_finite
+from fp_solver.model.limits import require_memory
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import blocks
 

@@ -14,6 +14,7 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
 
 MOST_ROUNDS = 120
+COARSENING_ROUNDS = (0, 4, 12, 28, 60)  # ever rarer, or they could undo the refinements for ever
 MOST_NODES = {1: 20_000, 2: 250_000, 3: 1_500_000}
 ROUND_OFF = 2e-14  # the least error that the indicators can see, relative to the field's mass
 
@@ -89,7 +90,7 @@ def fit(
             break
         axes = []
         for k, survey in enumerate(surveys):
-            goal = Goal(share / 3, pins[k], coarsen=attempt % 4 == 0)
+            goal = Goal(share / 3, pins[k], coarsen=attempt in COARSENING_ROUNDS)
             span = plan_span(survey, end_error / 20, pins[k]) if end_error < np.inf else None
             axes.append(plan_axis(space, k, np.atleast_2d(values), survey, goal, span))
         if tuple(axes) == space.axes or prod(a.size for a in axes) > most_nodes:

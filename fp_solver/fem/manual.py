@@ -9,7 +9,6 @@ from fp_solver.fem import indicators
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import pinned
-from fp_solver.fem.limits import ARRAYS_PER_NODE, require_memory
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.refinement import snapped
 from fp_solver.fem.resolution import Demands
@@ -18,6 +17,7 @@ from fp_solver.fem.start import Start
 from fp_solver.fem.truncation import Truncation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.limits import ARRAYS_PER_NODE, require_memory
 
 # Below this, one degree less is too poor a scout: the estimate would be far above the error.
 LEAST_DEGREE_ABOVE_SCOUT = 6

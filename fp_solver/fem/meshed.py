@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 from fp_solver.errors import InputError
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.limits import require_memory
 from fp_solver.fem.manual import TOO_COARSE, graded_edges
 from fp_solver.fem.mesh import MeshSpace
 from fp_solver.fem.resolution import Demands
@@ -18,6 +17,7 @@ from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.limits import require_memory
 
 DEFAULT_CELLS = {1: 32, 2: 10, 3: 5}
 

@@ -56,17 +56,18 @@ class Pins:
                     self.found[k] = np.union1d(self.found[k], new)
 
     def _refuse_jumps(self, function: Function, bounds: Array, direction: int, at: Array) -> None:
-        def change(reach: float) -> Array:
+        def change(start: float, end: float) -> Array:
             axes = [low + (high - low) * np.array([0.38, 0.47, 0.56]) for low, high in bounds]
             sides = []
-            for side in (at - reach, at + reach):
+            for side in (at + start, at + end):
                 axes[direction] = side
                 sides.append(np.moveaxis(function.raw(open_grid(axes)), direction, 0))
             return np.nan_to_num(abs(sides[1] - sides[0])).reshape(len(at), -1).max(axis=1)
 
         near = max(1e-11 * np.ptp(bounds[direction]), 100 * np.spacing(abs(at).max()))
-        step = change(near)
-        jumps = (step > 0.9 * change(100 * near)) & (step > 1e3 * self._threshold)
+        step = change(-near, near)
+        jumps = (step > 0.9 * change(-100 * near, 100 * near)) & (step > 1e3 * self._threshold)
+        jumps &= step > change(near, 3 * near) + change(-3 * near, -near)  # or it is a steep kink
         if jumps.any():
             raise InputError(
                 f"{function.label} jumps where variable {direction + 1} is {at[jumps][0]:.6g}, so "

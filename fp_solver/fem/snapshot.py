@@ -1,14 +1,16 @@
 """A computed density, which can be read at any point."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
-from fp_solver.model.arrays import Array, numbers
+from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.domain import Box
+from fp_solver.model.rejection import RejectionSampler
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,16 @@ class Snapshot:
         if points.ndim != 2 or points.shape[1] != self.dimension:
             raise InputError(f"points must have shape (m, {self.dimension}), not {points.shape}.")
         return points
+
+    def sample(self, count: int, seed: Any = None) -> Array:
+        """Independent points that have exactly this density, shaped (count, d)."""
+        count = whole_number(count, "count", 10**9)
+        return self._sampler.draw(count, np.random.default_rng(seed))
+
+    @cached_property
+    def _sampler(self) -> RejectionSampler:
+        axes = [np.unique(axis.nodes) for axis in self.space.axes]
+        return RejectionSampler(self.density, axes, self.on_grid(*axes))
 
     def marginal(self, *directions: int) -> "Snapshot":
         """The density of the variables at those places, in increasing order."""

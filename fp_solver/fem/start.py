@@ -19,8 +19,8 @@ from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
-from fp_solver.model.functions import Function, describe_point
-from fp_solver.model.initial import Density, Gaussian, Samples
+from fp_solver.model.functions import Function
+from fp_solver.model.initial import NO_START, Density, Gaussian, Samples
 
 SHARE = 0.05  # of the accuracy, for the error in the start itself
 REPRESENTATIVES = 64
@@ -150,7 +150,7 @@ def representatives(points: Array, masses: Array) -> tuple[Array, Array]:
 def prepare_start(case: Case, accuracy: float) -> Start:
     law, domain, error = case.initial, case.box, SHARE * accuracy
     if isinstance(law, Samples):
-        return _from_samples(law, domain)
+        return SampledStart(law.within(domain))
     if isinstance(law, Snapshot):
         return _from_snapshot(law, domain)
     if isinstance(law, Gaussian):
@@ -160,26 +160,13 @@ def prepare_start(case: Case, accuracy: float) -> Start:
         density = case.function(law.density, "initial.density")
         fitted, pins = fit_density(density, domain, error)
     else:
-        raise InputError(
-            "The case has no start. Add [initial] with mean and std, density, point, samples "
-            "or result."
-        )
+        raise InputError(NO_START)
     if not fitted.converged:
         return IntegratedStart(density, fitted, pins, error)
     rough = any(x.size for x in pins) or _meets_wall(fitted, error)
     finer = fitted.space.enriched()
     crude = Snapshot(fitted.space, fitted.values)
     return FittedStart(Snapshot(finer, sample_density(density, finer)), rough, crude)
-
-
-def _from_samples(law: Samples, domain: Box) -> Start:
-    points = domain.wrap(law.points)
-    if (outside := ~domain.contains(points)).any():
-        raise InputError(
-            f"The start has the point {describe_point(points[outside][0])}, which is outside "
-            "[domain] box. Move the point, or widen the box."
-        )
-    return SampledStart(points)
 
 
 def _from_snapshot(earlier: Snapshot, domain: Box) -> Start:

@@ -13,11 +13,11 @@ from fp_solver.fem.convolution import Convolver
 from fp_solver.fem.features import Features
 from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.limits import require_memory
 from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.functions import call_user, require_finite
+from fp_solver.model.limits import require_memory
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential, lags
 

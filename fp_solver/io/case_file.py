@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.errors import InputError, suggest
+from fp_solver.evolution.result import Result
 from fp_solver.io.data import read_network_data, read_samples
 from fp_solver.io.document import PLAIN, STARTS, Document, case_from_document
 from fp_solver.io.files import read_text
@@ -23,7 +23,7 @@ TABLES = {
     "domain": ("box", "periodic"),
     "mesh": ("cells", "degree", "grading", "backend"),
     "solve": ("end_time", "times", "tolerance"),
-    "particles": ("count", "step", "seed", "replicas", "batch_size"),
+    "particles": ("count", "step", "seed", "replicas", "batch_size", "scheme"),
 }
 OPEN_TABLES = ("parameters", "observables")  # their keys are the user's own names
 UNSUPPORTED = {
@@ -69,9 +69,7 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
                 f"initial.result has the variables {', '.join(earlier.case.variables)}. "
                 "List them in that order in this case too."
             )
-        if isinstance(earlier, LsiResult) or (
-            isinstance(earlier, SteadyResult) and "time" in initial
-        ):
+        if not isinstance(earlier, Result if "time" in initial else Result | SteadyResult):
             raise InputError("initial.result must be that of run, or of steady with no time.")
         initial["result"] = (
             earlier.state(initial.pop("time")) if "time" in initial else earlier.state()

@@ -52,6 +52,10 @@ class DelimitedTable(Mapping[str, Array]):
             raise InputError(f"{self._path} has two columns named '{name}'. Rename one.")
         return self.column(self.names.index(name))
 
+    def has_numbers(self, name: str) -> bool:
+        index = self.names.index(name)
+        return any(index < len(row) and _is_number(row[index]) for _, row in self._rows)
+
     def column(self, index: int) -> Array:
         label = f"column '{self.names[index]}'" if self.names else f"column {index + 1}"
         cells = [row[index] if index < len(row) else "" for _, row in self._rows]

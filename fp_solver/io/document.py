@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.model.case import Case, MeshOptions
+from fp_solver.model.case import Case, MeshOptions, ParticleOptions
 from fp_solver.model.domain import Box
 from fp_solver.model.initial import Density, Gaussian, InitialLaw, Point, Samples
 from fp_solver.model.losses import LOSSES, HuberLoss, make_loss
@@ -32,6 +32,7 @@ def case_from_document(document: Document) -> Case:
     fields = {key: document[key] for key in (*PLAIN, *PLAIN_EXTRAS) if key in document}
     fields |= document.get("solve", {})
     fields["mesh"] = MeshOptions(**document.get("mesh", {}))
+    fields["particles"] = ParticleOptions(**document.get("particles", {}))
     if "network" in document:
         fields["network"] = _network(**document["network"])
     if "initial" in document:
@@ -46,6 +47,7 @@ def case_from_document(document: Document) -> Case:
 def document_from_case(case: Case) -> Document:
     document = {key: getattr(case, key) for key in (*PLAIN, *PLAIN_EXTRAS)}
     document["mesh"] = asdict(case.mesh)
+    document["particles"] = asdict(case.particles)
     document["solve"] = {
         "end_time": max(case.saved_times, default=None),
         "times": case.saved_times,

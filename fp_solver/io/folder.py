@@ -11,6 +11,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
 from fp_solver.io.result_file import FILE_NAME, AnyResult, write_result
+from fp_solver.particles.result import ParticleResult
 
 FIGURES = (
     "density",
@@ -22,6 +23,11 @@ FIGURES = (
     "measure",
     "rates",
     "along_run",
+    "moments",
+    "histograms",
+    "distances",
+    "marginals",
+    "study",
 )
 OWN_FILES = (
     FILE_NAME,
@@ -53,7 +59,7 @@ def write_folder(result: AnyResult, folder: Path) -> Path | None:
         partial.unlink(missing_ok=True)
     summary = json.dumps(result.summary(), indent=1, allow_nan=False)
     (folder / "summary.json").write_text(summary + "\n", encoding="utf-8")
-    if isinstance(result, Result):
+    if isinstance(result, Result | ParticleResult):
         with (folder / "history.csv").open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(result.history)

@@ -20,12 +20,20 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.io.document import case_from_document, document_from_case
 from fp_solver.io.files import require_file
+from fp_solver.particles.result import ParticleResult
+from fp_solver.validation.verdict import Verdict
 
 FILE_NAME = "result.h5"
-FORMATS = {Result: "fp-solver run", SteadyResult: "fp-solver steady", LsiResult: "fp-solver lsi"}
+FORMATS = {
+    Result: "fp-solver run",
+    SteadyResult: "fp-solver steady",
+    LsiResult: "fp-solver lsi",
+    ParticleResult: "fp-solver particles",
+    Verdict: "fp-solver validate",
+}
 FORMAT_VERSION = 1
 
-type AnyResult = Result | SteadyResult | LsiResult
+type AnyResult = Result | SteadyResult | LsiResult | ParticleResult | Verdict
 
 
 class Unstored:
@@ -54,6 +62,11 @@ def write_result(result: AnyResult, path: Path) -> None:
             _write_run(result, file)
         elif isinstance(result, SteadyResult):
             _write_snapshots(file, "states", [state.snapshot for state in result.states])
+        elif isinstance(result, ParticleResult):
+            file.create_group("history", track_order=True).update(result.history)
+            file.update(times=result.times, positions=result.positions)
+        elif isinstance(result, Verdict):
+            file["pictures"] = json.dumps(result.pictures)
         else:
             shapes = result.shapes
             file["frame"] = shapes.frame
@@ -97,7 +110,7 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
         raise InputError(f"{path} was written by a newer fp-solver. Upgrade to open it.")
     summary, case = json.loads(file["summary"][()]), file["case"]
     document = json.loads(case["document"][()], object_hook=lambda table: _fetch(case, table))
-    if summary["error_estimate"] is None:
+    if summary.get("error_estimate", 0) is None:
         summary["error_estimate"] = np.inf
     summary |= {"case": case_from_document(document), "notes": tuple(summary["notes"])}
     if kind is Result:
@@ -105,6 +118,11 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
     if kind is SteadyResult:
         pairs = zip(summary["states"], file["states"].values(), strict=True)
         summary["states"] = [StationaryState(**row, snapshot=_read_snapshot(g)) for row, g in pairs]
+    elif kind is ParticleResult:
+        summary |= {"times": file["times"][()].tolist(), "positions": file["positions"][()]}
+        summary["history"] = {name: column[()] for name, column in file["history"].items()}
+    elif kind is Verdict:
+        summary["pictures"] = json.loads(file["pictures"][()])
     else:
         summary["shapes"] = Shapes(
             file["frame"][()],

@@ -39,7 +39,9 @@ def load_table(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None
         else DelimitedTable(path, [VALUES])
     )
     column = match_column(VALUES, table, path)
-    names = options.pop("variables", [name for name in table if name != column])
+    names = options.pop(
+        "variables", [name for name in table if name != column and _is_numeric(table, name)]
+    )
     found = (
         [match_column(str(name), table, path) for name in names]
         if isinstance(names, list | tuple)
@@ -57,6 +59,10 @@ def load_table(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None
     if all(x.shape == values.shape for x in coordinates):
         coordinates, values = _gridded(path, [x.ravel() for x in coordinates], values.ravel())
     return replace(tabulated(coordinates, values, names, **options), name=path.stem)
+
+
+def _is_numeric(table: Mapping[str, Array], name: str) -> bool:
+    return not isinstance(table, DelimitedTable) or table.has_numbers(name)
 
 
 def _gridded(path: Path, columns: list[Array], values: Array) -> tuple[list[Array], Array]:

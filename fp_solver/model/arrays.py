@@ -56,3 +56,8 @@ def numbers(values: Any, name: str, *, finite: bool = True) -> Array:
         kind = "NaN" if np.isnan(array[bad][0]) else "an infinite value"
         raise InputError(f"{name} has {kind}{row}. Remove it or give a finite number.")
     return array
+
+
+def plain(values: Any) -> Any:
+    """A number or lists of them for JSON, with None for what is not finite."""
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

@@ -21,6 +21,7 @@ MAX_DEGREE = 32
 MAX_SAVED_TIMES = 10_000
 DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
 BACKENDS = ("box", "petsc")
+SCHEMES = ("euler", "heun")
 
 
 class Unstated(float):
@@ -54,6 +55,31 @@ class MeshOptions:
             raise InputError(f"mesh.backend '{self.backend}' is unknown. {hint}")
 
 
+@dataclass(frozen=True)
+class ParticleOptions:
+    """Of noisy gradient descent. With no `step`, one is chosen to suit the drift."""
+
+    count: int = 2000
+    step: float | None = None
+    seed: int = 0
+    replicas: int = 8
+    batch_size: int | None = None  # of data rows: all of them by default
+    scheme: str = "euler"
+
+    def __post_init__(self) -> None:
+        whole_number(self.count, "particles.count", 10**9)
+        whole_number(self.replicas, "particles.replicas", 10**6)
+        if self.step is not None:
+            number(self.step, "particles.step", positive=True)
+        if self.seed != 0 or isinstance(self.seed, float | bool):
+            whole_number(self.seed, "particles.seed, unless it is 0,", 2**63 - 1)
+        if self.batch_size is not None:
+            whole_number(self.batch_size, "particles.batch_size", 10**9)
+        if self.scheme not in SCHEMES:
+            hint = suggest(str(self.scheme), SCHEMES)
+            raise InputError(f"particles.scheme '{self.scheme}' is unknown. {hint}")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
     """The free energy, the start and the accuracy asked for. Its fields follow the case file.
@@ -73,6 +99,7 @@ class Case:
     initial: InitialLaw | None = None
     domain: Box | None = None
     mesh: MeshOptions = MeshOptions()
+    particles: ParticleOptions = ParticleOptions()
     end_time: float | None = None
     times: Sequence[float] | None = None
     tolerance: float = DEFAULT_TOLERANCE
@@ -111,6 +138,12 @@ class Case:
         """Whether the energy is known to be convex in q, whatever its formulas are."""
         known_loss = self.network is None or type(self.network.loss) in LOSSES.values()
         return known_loss and self.interaction is None and not self.terms
+
+    def run_times(self) -> tuple[float, ...]:
+        """The saved times, for what can't do without them."""
+        if not self.saved_times:
+            raise InputError("The case has no end. Add [solve] with end_time.")
+        return self.saved_times
 
     def variation(self, points: Array, masses: Array, at: Array) -> Array:
         """g_q at the points `at`, summed directly over the masses."""
@@ -159,6 +192,7 @@ class Case:
             "domain": (Box | None, "a Box"),
             "terms": (list | tuple, "a list"),
             "mesh": (MeshOptions, "a MeshOptions"),
+            "particles": (ParticleOptions, "a ParticleOptions"),
             "initial": (
                 Gaussian | Density | Samples | ComputedDensity | None,
                 "a Gaussian, Density, Point, Samples or result.state(time)",

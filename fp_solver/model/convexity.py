@@ -10,6 +10,7 @@ from fp_solver.model.network import Network
 from fp_solver.model.terms import Interaction, lags
 
 PROBES, WAVE_POINTS = 64, 8192
+SHORT_ENOUGH = 35  # half-waves: a packet with fewer has a net mass
 SPREADS = (1, 0.2, 5, 0.03, 3e-3, 1e-4, 100)  # of the probes, over the size of the region
 
 
@@ -62,10 +63,20 @@ def _cloud_attracts(kernel: Function, points: Array) -> bool:
 
 
 def _waves_attract(kernel: Function, reach: Array) -> bool:
-    """Packets of waves on a line, which see a faint attraction behind a narrow repulsion."""
+    """Packets of waves on a line see a faint attraction behind a narrow repulsion."""
+    energies, size = _wave_energies(kernel, reach)
+    return bool(energies[SHORT_ENOUGH:].min() < -1e-12 * size)
+
+
+def shortest_wave(kernel: Function, reach: Array, least: float) -> float:
+    """The shortest wave along `reach` that gains the energy `least`, as a share of `reach`."""
+    gaining = np.flatnonzero(_wave_energies(kernel, 3 * reach)[0] * 3 < -least)
+    return 6 / int(gaining[-1]) if gaining.size and gaining[-1] >= SHORT_ENOUGH else np.inf
+
+
+def _wave_energies(kernel: Function, reach: Array) -> tuple[Array, float]:
+    """For 0, 1, 2, ... half-waves within `reach`, and the size of the kernel there."""
     shares = np.linspace(0, 1, WAVE_POINTS + 1)
-    values = kernel.raw(list(np.outer(reach, shares))) * np.exp(-50 * shares**2)
-    if not np.isfinite(values).all():
-        return False
-    # The longest waves are left out, since their packets have a net mass.
-    return bool(np.fft.hfft(values)[35:WAVE_POINTS].min() < -1e-12 * abs(values).sum())
+    values = kernel.raw(list(np.outer(reach, shares))) * np.exp(-50 * shares**2) / WAVE_POINTS
+    values = values if np.isfinite(values).all() else np.zeros(len(values))
+    return np.fft.hfft(values)[:WAVE_POINTS], float(abs(values).sum())

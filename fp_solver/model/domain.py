@@ -53,6 +53,20 @@ class Box:
             offsets[..., k] -= period * np.round(offsets[..., k] / period)
         return offsets
 
+    def reflect(self, coordinates: Array) -> None:
+        """Mirrors at the walls and wraps round the periods, in place. A row is a variable."""
+        for x, (low, high), periodic in zip(coordinates, self.bounds, self.periodic, strict=True):
+            if np.isfinite(high - low):
+                out, length = (x < low) | (x >= high), high - low
+                turns = x[out] - low
+                x[out] = (
+                    low + turns % length if periodic else high - abs(turns % (2 * length) - length)
+                )
+            elif np.isfinite(low):
+                np.maximum(x, 2 * low - x, out=x)
+            elif np.isfinite(high):
+                np.minimum(x, 2 * high - x, out=x)
+
     def confine(self, points: Array) -> Array:
         """The nearest points of the domain."""
         return np.clip(self.wrap(points), self.lower, self.upper)

@@ -50,6 +50,7 @@ class Formula:
         # Python's parser folds look-alike letters, such as the two forms of φ.
         self._symbols = {normalize("NFKC", name): name for name in symbols}
         self._numbers = CONSTANTS | {normalize("NFKC", k): v for k, v in parameters.items()}
+        # Each operation follows its operands, from the left.
         self.program: list[Instruction] = []
         pending = [self._parse(text)]
         while pending:
@@ -156,7 +157,9 @@ class Formula:
 
 
 def _folded(pairwise: Operation, count: int) -> Operation:
-    return Operation(lambda *operands: reduce(pairwise.apply, operands), count, smooth=False)
+    return Operation(
+        lambda *operands: reduce(pairwise.apply, operands), count, False, pairwise.name
+    )
 
 
 def _chained(tests: list[Operation]) -> Operation:
@@ -166,4 +169,4 @@ def _chained(tests: list[Operation]) -> Operation:
         links = (test.apply(*operands[i : i + 2]) for i, test in enumerate(tests))
         return reduce(np.multiply, links)
 
-    return Operation(apply, len(tests) + 1, smooth=False)
+    return Operation(apply, len(tests) + 1, False, "condition")

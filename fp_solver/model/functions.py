@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Function:
     evaluate: Callable[[Coordinates], Array]
     smooth: bool  # False where kinks or jumps can't be ruled out
     landmarks: Sequence[Array]
+    source: Any = None  # the Formula or the callable, for those who differentiate it
 
     def raw(self, coordinates: Coordinates) -> Array:
         return np.broadcast_to(self.evaluate(coordinates), shape_of(coordinates))
@@ -40,7 +42,7 @@ def make_function(
             points = as_points(coordinates)
             return call_user(source, (len(points),), label, points).reshape(shape_of(coordinates))
 
-        return Function(label, call, False, [np.empty(0)] * len(variables))
+        return Function(label, call, False, [np.empty(0)] * len(variables), source)
     if isinstance(source, bool) or not isinstance(source, str | int | float):
         raise InputError(f"{label} must be a formula in quotes, or a callable, not {source!r}.")
     formula = Formula(str(source), variables, parameters, label)
@@ -49,6 +51,7 @@ def make_function(
         lambda coordinates: formula(dict(zip(variables, coordinates, strict=True))),
         formula.smooth,
         find_landmarks(formula, variables),
+        formula,
     )
 
 

@@ -9,8 +9,11 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, numbers
 from fp_solver.model.domain import Box
-from fp_solver.model.functions import Function, FunctionLike
+from fp_solver.model.functions import Function, FunctionLike, describe_point
 
+NO_START = (
+    "The case has no start. Add [initial] with mean and std, density, point, samples or result."
+)
 GAUSSIAN_REACH = 9.0  # standard deviations, beyond which the mass is below round-off
 
 
@@ -46,6 +49,11 @@ class Gaussian:
         self.std = np.sqrt(np.diag(self.covariance))
         if (abs(self.covariance - self.covariance.T) > 1e-12 * np.outer(self.std, self.std)).any():
             raise complaint
+
+    def sample(self, count: int, seed: Any) -> Array:
+        """On all of R^d."""
+        noise = np.random.default_rng(seed).standard_normal((count, self.dimension))
+        return self.mean + noise @ np.linalg.cholesky(self.covariance).T
 
     def function(self, domain: Box) -> Function:
         """The density, up to a constant factor."""
@@ -95,6 +103,16 @@ class Samples:
             raise InputError("initial.samples must hold at least one point, with a row a point.")
         self.dimension = self.points.shape[1]
 
+    def within(self, domain: Box) -> Array:
+        """The points, wrapped round any period."""
+        points = domain.wrap(self.points)
+        if (outside := ~domain.contains(points)).any():
+            raise InputError(
+                f"The start has the point {describe_point(points[outside][0])}, which is outside "
+                "[domain] box. Move the point, or widen the box."
+            )
+        return points
+
 
 class Point(Samples):
     """All the mass at one point."""
@@ -114,6 +132,8 @@ class ComputedDensity(Protocol):
     def dimension(self) -> int: ...
 
     def density(self, points: Array) -> Array: ...
+
+    def sample(self, count: int, seed: Any) -> Array: ...
 
 
 type InitialLaw = Gaussian | Density | Samples | ComputedDensity

@@ -39,7 +39,7 @@ def careful_log(name: str, argument: ast.expr) -> tuple[Operation, list[ast.expr
         return np.where(lost & ~np.isnan(by_parts), by_parts, FUNCTIONS[name].apply(value))
 
     whole = argument if name == "log" else ast.BinOp(ast.Constant(1), ast.Add(), argument)
-    return Operation(apply, 2), [argument, LogOf(whole)]
+    return Operation(apply, 2, name=f"careful_{name}"), [argument, LogOf(whole)]
 
 
 def translate_log(node: ast.expr) -> tuple[Operation, list[ast.expr]]:

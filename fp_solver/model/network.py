@@ -76,9 +76,9 @@ class Risk:
     ) -> None:
         self.network, self._variables = network, variables
         self.smooth, self.landmarks = False, [np.empty(0)] * len(variables)
-        self._neuron: Formula | Callable[[Array, Array], Array]
+        self.neuron: Formula | Callable[[Array, Array], Array]
         if not isinstance(network.neuron, str):
-            self._neuron = network.neuron
+            self.neuron = network.neuron
             return
         if clash := set(network.columns) & {*variables, *parameters}:
             raise InputError(
@@ -86,18 +86,18 @@ class Risk:
                 "Rename one of them."
             )
         symbols = [*variables, *network.columns]
-        self._neuron = Formula(network.neuron, symbols, parameters, self.label)
-        self.smooth, self.landmarks = self._neuron.smooth, find_landmarks(self._neuron, variables)
+        self.neuron = Formula(network.neuron, symbols, parameters, self.label)
+        self.smooth, self.landmarks = self.neuron.smooth, find_landmarks(self.neuron, variables)
 
     def features(self, coordinates: Coordinates, inputs: Array) -> Array:
         """h(θ_j, x_i), with a row an input and a column a point."""
         shape = shape_of(coordinates)
-        if not isinstance(self._neuron, Formula):
+        if not isinstance(self.neuron, Formula):
             points = as_points(coordinates)
-            return call_user(self._neuron, (len(points), len(inputs)), self.label, points, inputs).T
+            return call_user(self.neuron, (len(points), len(inputs)), self.label, points, inputs).T
         columns = inputs.T.reshape(*inputs.T.shape, *[1] * len(shape))
         symbols = [*self._variables, *self.network.columns]
-        values = self._neuron(dict(zip(symbols, [*coordinates, *columns], strict=True)))
+        values = self.neuron(dict(zip(symbols, [*coordinates, *columns], strict=True)))
         return np.broadcast_to(values, (len(inputs), *shape)).reshape(len(inputs), -1)
 
     def mixture(self, inputs: Array, weights: Array) -> Function:

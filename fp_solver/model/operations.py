@@ -1,7 +1,7 @@
 """The functions and constants that a formula may use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -14,16 +14,17 @@ class Operation:
     apply: Callable[..., Array]
     arity: int = 1
     smooth: bool = True
+    name: str = ""  # by which its derivative is known
 
 
 def condition(test: Callable[..., Array], arity: int = 2) -> Operation:
     """True is 1.0, so that conditions add and multiply as numbers do."""
-    return Operation(lambda *operands: test(*operands) * 1.0, arity, smooth=False)
+    return Operation(lambda *operands: test(*operands) * 1.0, arity, False, "condition")
 
 
 CONSTANTS = {"pi": np.pi, "e": np.e}
 
-FUNCTIONS = {
+_UNNAMED = {
     **{
         name: Operation(getattr(np, name))
         for name in (
@@ -60,3 +61,4 @@ FUNCTIONS = {
     "elu": Operation(lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)), smooth=False),
     "softsign": Operation(lambda x: x / (1 + np.abs(x)), smooth=False),
 }
+FUNCTIONS = {name: replace(operation, name=name) for name, operation in _UNNAMED.items()}

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fp_solver.errors import InputError
-from fp_solver.model.arrays import Array, numbers
+from fp_solver.model.arrays import Array, as_points, numbers, open_grid
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
 
 DEGREE = 5
+OVERSHOOT, RELEVANT = 2.0, 700.0  # in the log-density
 TOLERANCE = 1e-6  # a table's own digits seldom bear more
 
 
@@ -38,6 +40,14 @@ class Table:
             knots.append(spline.t)
         self._spline = NdBSpline(tuple(knots), coefficients, DEGREE)
         self._box = Box([(x[0], x[-1]) for x in axes], periodic.tolist())
+        between = self(as_points(open_grid([(x[1:] + x[:-1]) / 2 for x in axes])))
+        corners = sliding_window_view(log_density.max() - log_density, (2,) * len(axes))
+        lowest = corners.reshape(len(between), -1).min(axis=1)
+        if ((between < lowest - OVERSHOOT) & (between < RELEVANT)).any():
+            raise InputError(
+                "log_density changes too abruptly for its grid, so that a spline through it has "
+                "false peaks. Use a finer grid, and leave out rows where the density is zero."
+            )
 
     def __call__(self, points: Array) -> Array:
         return np.asarray(self._spline(self._box.confine(points)))

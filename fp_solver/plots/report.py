@@ -9,15 +9,19 @@ from matplotlib.figure import Figure
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
 from fp_solver.io.result_file import AnyResult
+from fp_solver.particles.result import ParticleResult
 from fp_solver.plots.animation import write_animation
 from fp_solver.plots.density import density_figure, pairs_figure
 from fp_solver.plots.gap import gap_figure
 from fp_solver.plots.measure import measure_figure
+from fp_solver.plots.particles import histograms_figure, moments_figure
 from fp_solver.plots.predictor import predictor_figure
 from fp_solver.plots.rates import along_run_figure, rates_figure
 from fp_solver.plots.states import states_figure
 from fp_solver.plots.style import STYLE
 from fp_solver.plots.theorems import theorems_figure
+from fp_solver.plots.verdict import verdict_figures
+from fp_solver.validation.verdict import Verdict
 
 
 def draw_all(result: AnyResult, folder: Path, animate: bool) -> list[Path]:
@@ -38,6 +42,11 @@ def _figures(result: AnyResult) -> Iterator[tuple[str, Figure]]:
         yield from _run_figures(result)
     elif isinstance(result, SteadyResult):
         yield "states", states_figure(result)
+    elif isinstance(result, ParticleResult):
+        yield "moments", moments_figure(result)
+        yield "histograms", histograms_figure(result)
+    elif isinstance(result, Verdict):
+        yield from verdict_figures(result)
     else:
         yield "measure", measure_figure(result)
         yield "rates", rates_figure(result)

@@ -6,10 +6,9 @@ from matplotlib.figure import Figure
 
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.plots.density import COLOUR_BAR, draw_curve, draw_map, view_of
-from fp_solver.plots.style import panels
+from fp_solver.plots.style import panel_list, panels
 
-MOST_STATES = {1: 10, 2: 12, 3: 4}
-COLUMNS = 4
+MOST_STATES = {1: 10, 2: 12, 3: 3}
 
 
 def states_figure(result: SteadyResult) -> Figure:
@@ -27,18 +26,14 @@ def states_figure(result: SteadyResult) -> Figure:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         return figure
     pairs = list(combinations(range(len(names)), 2))
-    count = len(states) * len(pairs)
-    columns = len(pairs) if len(pairs) > 1 else min(count, COLUMNS)
-    figure, grid = panels(-(-count // columns), columns, 1.8, 1.8, COLOUR_BAR)
-    cells = iter(grid.flat)
+    figure, grid = panel_list(len(states) * len(pairs), 1.8, 1.8, COLOUR_BAR)
+    cells = iter(grid)
     for k, state in enumerate(states):
         for pair in pairs:
             axes, marginal = next(cells), state.snapshot.marginal(*pair)
             colours = "Blues" if state.stable else "Purples"
             draw_map(axes, marginal.on_grid, view[list(pair)], [names[i] for i in pair], colours)
             axes.set_title(_label(k, state))
-    for axes in cells:
-        axes.set_axis_off()
     return figure
 
 

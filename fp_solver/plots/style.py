@@ -48,6 +48,15 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
 
 
+def panel_list(count: int, width: float, height: float, beside: float = 0.2) -> tuple[Figure, list]:
+    """That many axes, in rows."""
+    columns = min(count, MOST_PANELS if count % 3 or count == 12 else 3)
+    figure, grid = panels(-(-count // columns), columns, width, height, beside)
+    for axes in grid.flat[count:]:
+        axes.set_axis_off()
+    return figure, list(grid.flat[:count])
+
+
 def few(times: Sequence[float]) -> list[float]:
     """At most MOST_PANELS of the times, with the first and the last."""
     places = np.linspace(0, len(times) - 1, min(len(times), MOST_PANELS)).round().astype(int)

@@ -79,12 +79,14 @@ def test_two_deep_wells_have_the_two_point_constant():
         (bare("x**2 / 2 - log(x)", box=[[0, INF]]), 2, 1, "tails"),
         (bare(lambda x: -np.log(np.exp(-(x[:, 0] ** 2) / 2)), box=[[0, INF]]), 2, 1, "tails"),
         (bare("-log(sech(x / 2)**2)"), 0.25, 0, "tails"),
+        (bare("x**2 / 2 + y**2", 1, "xy", [[0, INF]] * 2, tolerance=1e-9), 2, 1, "tails"),
+        (bare("x**2 / 2 + abs(y)", 1, "xy"), 0.25, 0, "tails"),
         (bare("abs(x)"), 0.25, 0, "tails"),
         (bare("x - 2 * log(x)", box=[[0, INF]]), 3 / 16, 0, "tails"),
         (bare("2 * log(1 + x**2)"), 0, 0, "tails"),
     ],
 )
-def test_known_constants_in_one_dimension(case, poincare, lsi, source):
+def test_known_constants(case, poincare, lsi, source):
     result = fp.lsi(case)
     assert (result.poincare, result.lsi) == exactly((poincare, lsi), 5e-9)
     assert (result.lsi_source, result.lsi_holds) == (source, lsi > 0)
@@ -205,3 +207,23 @@ def test_a_table_gives_its_formulas_constants():
     assert (result.poincare, result.lsi) == exactly((0.45017753472, 0.35917309625), 1e-6)
     plane = fp.lsi(fp.tabulated([x, y], np.add.outer(log_density, 0 * y), periodic=[False, True]))
     assert plane.eigenvalues[:3] == exactly([0.45017753472, 1, 1], 1e-6)
+
+
+def test_a_measure_with_no_constants_still_has_its_density():
+    assert fp.lsi(bare("log(1 + x**2)")).density([0, 2]) == exactly([1 / np.pi, 0.2 / np.pi], 1e-7)
+
+
+def test_a_faint_quadratic_decides_the_lsi_constant():
+    assert fp.lsi(bare("sqrt(1 + x**2) + 1e-5 * x**2")).lsi == exactly(2e-5, 1e-8)
+
+
+def test_a_gradient_that_never_settles_is_not_vouched_for():
+    with pytest.raises(fp.ToleranceError) as caught:
+        fp.lsi(bare("x**2 / 2 + x * sin(x) * 0.9", tolerance=1e-4))
+    assert caught.value.result.lower_bounds["hardy"] is None
+
+
+def test_a_table_with_a_cliff_is_refused():
+    x = np.linspace(-8, 8, 41)
+    with pytest.raises(fp.InputError, match="too abruptly"):
+        fp.tabulated(x, np.where(abs(x) < 5, -(x**2) / 2, -1e10))

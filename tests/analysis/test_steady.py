@@ -200,6 +200,7 @@ def test_moments_that_do_not_exist_are_null():
         {"potential": "log(1 + x**2) / 10"},
         {"interaction": "exp(-x**2)"},
         {"potential": "x", "interaction": "x**2"},
+        {"potential": "1e-6 * x", "interaction": "x**2", "tolerance": 1e-3},
         {"network": fp.Network("tanh(x * u)", {"u": [1.0]}, [0.5])},
     ],
 )
@@ -220,3 +221,26 @@ def test_a_users_term_has_its_state_and_rate():
 
     (state,) = fp.steady(problem(potential="x**2 / 2", terms=[Pinned()])).states
     assert (state.mean[0], state.decay_rate) == pytest.approx((1 / 3, 3), rel=1e-8)
+
+
+def test_a_short_wave_that_grows_is_seen():
+    case = problem(
+        temperature=0.01, interaction="cos(x) - 0.05 * cos(20 * x)", domain=CIRCLE, tolerance=1e-6
+    )
+    lowest, uniform = fp.steady(case).states
+    order = brentq(lambda r: i1(5 * r) / i0(5 * r) - r, 0.1, 1)
+    assert lowest.free_energy == pytest.approx(
+        0.025 * order**2 - 0.01 * np.log(2 * np.pi * i0(5 * order))
+    )
+    assert (uniform.unstable_modes, uniform.growth_rate) == (2, pytest.approx(400 * 0.015))
+
+
+@pytest.mark.parametrize(
+    ("fields", "mean"),
+    [({"domain": fp.Box([[-10, 10]])}, 0), ({"potential": "-exp(-(x - 20)**2)"}, 20)],
+)
+def test_a_flat_energy_makes_no_false_states(fields, mean):
+    (state,) = fp.steady(
+        problem(temperature=0.15, interaction="x**2 / 2", tolerance=1e-6, **fields)
+    ).states
+    assert state.mean[0] == pytest.approx(mean, abs=1e-4)

@@ -1,0 +1,86 @@
+"""Reads a user's particles, from NPZ, HDF5 or CSV."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fp_solver.errors import InputError
+from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, match_column, read_arrays
+from fp_solver.io.delimited import DelimitedTable
+from fp_solver.io.files import require_file
+from fp_solver.io.result_file import FILE_NAME, read_result
+from fp_solver.model.arrays import Array
+from fp_solver.particles.result import ParticleResult
+
+KEYS = ("times", "positions", "step")
+
+
+def read_particles(
+    path: str | os.PathLike[str], variables: Sequence[str]
+) -> dict[str, Any] | ParticleResult:
+    """What `particles` wrote, or else the file's `times`, `positions` and any `step`."""
+    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    require_file(path, np.inf)
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        return _picked(read_arrays(path), path)
+    if not h5py.is_hdf5(path):
+        return _from_rows(DelimitedTable(path, ["time", "replica", *variables]), variables, path)
+    try:
+        with h5py.File(path, "r") as file:
+            if not str(file.attrs.get("format")).startswith("fp-solver"):
+                sets = {name: x for name, x in file.items() if isinstance(x, h5py.Dataset)}
+                if any(x.nbytes > 8 * MOST_BYTES for x in sets.values()):
+                    raise InputError(f"{path} is over the limit of 8 GB. Save fewer times.")
+                return _picked({**file.attrs, **sets}, path)
+    except OSError:
+        raise InputError(f"{path} is damaged. Write it again.") from None
+    if not isinstance(result := read_result(path), ParticleResult):
+        raise InputError(f"{path} holds no particles. Give the folder that `particles` wrote.")
+    return result
+
+
+def _picked(arrays: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    found = {
+        key: np.asarray(arrays[name]) for key in KEYS if (name := match_column(key, arrays, path))
+    }
+    if not {"times", "positions"} <= set(found):
+        raise InputError(
+            f"{path} must hold the arrays times and positions. It has: {', '.join(arrays)}."
+        )
+    if "step" in found and found["step"].size != 1:
+        del found["step"]  # a count for each time, and not a length
+    return found | {key: found[key].item() for key in found.keys() & {"step"}}
+
+
+def _from_rows(table: DelimitedTable, variables: Sequence[str], path: Path) -> dict[str, Any]:
+    def column(*names: str) -> Array | None:
+        found = (match_column(name, table, path) for name in names)
+        return next((table[name] for name in found if name), None)
+
+    time, replica = column("time", "times", *{"t"} - set(variables)), column("replica")
+    coordinates = [x for name in variables if (x := column(name)) is not None]
+    if time is None or len(coordinates) < len(variables):
+        raise InputError(
+            f"{path} must have the columns time, {', '.join(variables)} and optionally replica, "
+            "with "
+            f"a row for each particle at each time. It has: {', '.join(table) or 'no header'}."
+        )
+    times, when = np.unique(time, return_inverse=True)
+    labels, which = np.unique(0 * time if replica is None else replica, return_inverse=True)
+    counts = np.bincount(groups := which * len(times) + when, minlength=len(labels) * len(times))
+    if counts.min() != counts.max():
+        raise InputError(
+            f"The times in {path} don't fit together: t = "
+            f"{times[counts.argmin() % len(times)]:g} has "
+            f"{counts.min()} particles in a replica, where another has {counts.max()}. Give each "
+            "the same."
+        )
+    positions = np.column_stack(coordinates)[np.argsort(groups, kind="stable")]
+    return {
+        "times": times,
+        "positions": positions.reshape(len(labels), len(times), -1, len(variables)),
+    }

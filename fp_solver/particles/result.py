@@ -1,0 +1,43 @@
+"""What `simulate` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ParticleResult:
+    case: Case
+    times: list[float]
+    positions: Array  # shaped (replica, time, particle, variable)
+    at: list[dict[str, Any]]  # the estimates at each time, with their `standard_errors`
+    history: Mapping[str, Array]  # the moments at more times, each with a column `<name>_error`
+    step: float
+    drift_change: float  # the largest mean squared change of the drift within a step
+    seconds: float
+    notes: tuple[str, ...] = ()
+
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        options = self.case.particles
+        return {
+            "case": self.case.name,
+            "variables": list(self.case.variables),
+            **{key: int(getattr(options, key)) for key in ("count", "replicas", "seed")},
+            "batch_size": options.batch_size and int(options.batch_size),
+            "scheme": options.scheme,
+            "step": self.step,
+            "drift_change": self.drift_change,
+            "seconds": self.seconds,
+            "notes": list(self.notes),
+            "at": self.at,
+        }
+
+    def __repr__(self) -> str:
+        replicas, times, count, _ = np.shape(self.positions)
+        return f"<ParticleResult of {self.case.name!r}: {replicas} × {count}, at {times} times>"

@@ -1,0 +1,1 @@
+"""Particles, held against the density."""

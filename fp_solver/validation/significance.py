@@ -1,0 +1,42 @@
+"""How unusual a deviation is among those of the reference replicas."""
+
+import numpy as np
+
+from fp_solver.model.arrays import Array
+
+BAND = 0.99
+
+
+def whitening(draws: Array) -> Array:
+    """For each time, from draws shaped (draw, time, feature) that have the mean 0."""
+    values, frames = np.linalg.eigh(np.einsum("dti,dtj->tij", draws, draws) / len(draws))
+    return frames / np.sqrt(values.clip(1e-6 * values.max()))[:, None]
+
+
+def p_value(deviation: Array, scatter: Array) -> float:
+    """Its rank among the draws, which all enter alike, so that it needs no distribution.
+
+    The statistic is the most extreme of three: the worst time, the sum over the times, and the
+    deviation that persists through them.
+    """
+    draws = np.concatenate([deviation[None], scatter])
+    by_time = (np.einsum("dti,tij->dtj", draws, whitening(draws)) ** 2).sum(axis=-1)
+    lasting = (draws / np.sqrt((draws**2).mean(axis=(0, 2)))[:, None]).mean(axis=1, keepdims=True)
+    persistent = ((lasting[:, 0] @ whitening(lasting)[0]) ** 2).sum(axis=-1)
+    # Cube roots of sums of squares are nearly normal.
+    statistics = np.cbrt([by_time.max(axis=1), by_time.sum(axis=1), persistent]).T
+    scores = ((statistics - statistics.mean(axis=0)) / statistics.std(axis=0)).max(axis=1)
+    return float(np.mean(scores >= scores[0]))
+
+
+def simultaneous_width(scatter: Array) -> float:
+    """In standard errors: a band that holds every entry at once, with the probability BAND."""
+    draws = scatter.reshape(len(scatter), -1)
+    errors = draws.std(axis=0)
+    random, freedom = np.random.default_rng(0), len(draws) - 1
+    # Normal mixtures of the draws have their correlations, and reach further into the tail.
+    mixtures = random.standard_normal((4000, len(draws))) @ (
+        draws[:, errors > 0] / errors[errors > 0]
+    )
+    scales = np.sqrt(len(draws) * random.chisquare(freedom, len(mixtures)) / freedom)
+    return float(np.quantile(abs(mixtures).max(axis=1) / scales, BAND))
