@@ -1,6 +1,7 @@
 """The dual objective, from the conjugate losses. It uses neither L nor the entropy of q."""
 
-from fp_solver.fem.variation import RiskPart, Variation
+from fp_solver.fem.parts import RiskPart
+from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 
 

@@ -13,7 +13,8 @@ from fp_solver.evolution.result import Result
 from fp_solver.fem.policy import require_few_variables
 from fp_solver.io.particle_file import read_particles
 from fp_solver.model.arrays import number, whole_number
-from fp_solver.model.case import Case, ParticleOptions
+from fp_solver.model.case import Case
+from fp_solver.model.options import ParticleOptions
 from fp_solver.particles.dynamics import Schedule
 from fp_solver.particles.estimates import moment_names
 from fp_solver.particles.pacing import choose_step

@@ -10,11 +10,12 @@ from fp_solver.evolution.result import Result
 from fp_solver.io.case_file import load_case
 from fp_solver.io.result_file import read_result as load
 from fp_solver.io.table_file import load_table
-from fp_solver.model.case import Case, MeshOptions, ParticleOptions
+from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
 from fp_solver.model.initial import Density, Gaussian, Point, Samples
 from fp_solver.model.losses import HuberLoss, LogisticLoss, Loss, SquaredLoss
 from fp_solver.model.network import Network
+from fp_solver.model.options import MeshOptions, ParticleOptions
 from fp_solver.model.table import tabulated
 from fp_solver.model.terms import EnergyTerm
 from fp_solver.particles.result import ParticleResult

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.model.case import Case, MeshOptions, ParticleOptions
+from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
 from fp_solver.model.initial import Density, Gaussian, InitialLaw, Point, Samples
 from fp_solver.model.losses import LOSSES, HuberLoss, make_loss
 from fp_solver.model.network import Network
+from fp_solver.model.options import MeshOptions, ParticleOptions
 
 type Document = dict[str, Any]
 

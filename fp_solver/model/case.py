@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.errors import InputError, suggest
-from fp_solver.model.arrays import Array, number, numbers, whole_number
+from fp_solver.errors import InputError
+from fp_solver.model.arrays import Array, number, numbers
 from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function, FunctionLike, make_function
 from fp_solver.model.initial import ComputedDensity, Density, Gaussian, InitialLaw, Samples
 from fp_solver.model.losses import LOSSES
 from fp_solver.model.network import Network, Risk
+from fp_solver.model.options import MeshOptions, ParticleOptions
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential, weight_decay_term
 
-MAX_DEGREE = 32
 MAX_SAVED_TIMES = 10_000
 DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
-BACKENDS = ("box", "petsc")
-SCHEMES = ("euler", "heun")
 
 
 class Unstated(float):
@@ -29,55 +27,6 @@ class Unstated(float):
 
 
 DEFAULT_TOLERANCE = Unstated(1e-6)
-
-
-@dataclass(frozen=True)
-class MeshOptions:
-    """Choices that replace the automatic ones. `cells` is one count, or one a variable."""
-
-    cells: int | Sequence[int] | None = None
-    degree: int | None = None
-    grading: float = 1.0
-    backend: str = "box"
-
-    def __post_init__(self) -> None:
-        if self.cells is not None:
-            for count in np.array(self.cells, dtype=object).flat:
-                whole_number(count, "mesh.cells", 10**9)
-        if self.degree is not None:
-            whole_number(self.degree, "mesh.degree", MAX_DEGREE)
-        if not 1 <= number(self.grading, "mesh.grading") <= 1e6:
-            raise InputError("mesh.grading is the largest cell over the smallest: from 1 to 1e6.")
-        if self.grading != 1 and self.cells is None:
-            raise InputError("mesh.grading needs mesh.cells beside it.")
-        if self.backend not in BACKENDS:
-            hint = suggest(str(self.backend), BACKENDS)
-            raise InputError(f"mesh.backend '{self.backend}' is unknown. {hint}")
-
-
-@dataclass(frozen=True)
-class ParticleOptions:
-    """Of noisy gradient descent. With no `step`, one is chosen to suit the drift."""
-
-    count: int = 2000
-    step: float | None = None
-    seed: int = 0
-    replicas: int = 8
-    batch_size: int | None = None  # of data rows: all of them by default
-    scheme: str = "euler"
-
-    def __post_init__(self) -> None:
-        whole_number(self.count, "particles.count", 10**9)
-        whole_number(self.replicas, "particles.replicas", 10**6)
-        if self.step is not None:
-            number(self.step, "particles.step", positive=True)
-        if self.seed != 0 or isinstance(self.seed, float | bool):
-            whole_number(self.seed, "particles.seed, unless it is 0,", 2**63 - 1)
-        if self.batch_size is not None:
-            whole_number(self.batch_size, "particles.batch_size", 10**9)
-        if self.scheme not in SCHEMES:
-            hint = suggest(str(self.scheme), SCHEMES)
-            raise InputError(f"particles.scheme '{self.scheme}' is unknown. {hint}")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -98,8 +47,8 @@ class Case:
     parameters: Mapping[str, float] = field(default_factory=dict)
     initial: InitialLaw | None = None
     domain: Box | None = None
-    mesh: MeshOptions = MeshOptions()
-    particles: ParticleOptions = ParticleOptions()
+    mesh: MeshOptions = field(default_factory=MeshOptions)
+    particles: ParticleOptions = field(default_factory=ParticleOptions)
     end_time: float | None = None
     times: Sequence[float] | None = None
     tolerance: float = DEFAULT_TOLERANCE

@@ -9,7 +9,8 @@ from fp_solver.model.case import Case
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function, call_user
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential
-from fp_solver.particles.neurons import Neuron, central_differences, make_neuron
+from fp_solver.particles.callables import CallableNeuron, central_differences
+from fp_solver.particles.neurons import FormulaNeuron, Neuron
 from fp_solver.particles.pairs import Pairs
 from fp_solver.particles.tape import Tape
 
@@ -22,15 +23,11 @@ class Drift:
         self._case, self.scale, self._risk = case, scale, case.risk
         self.neuron: Neuron | None = None
         if (risk := self._risk) is not None:
-            network = risk.network
-            self.neuron = make_neuron(
-                risk.neuron,
-                case.variables,
-                network.columns,
-                network.inputs,
-                risk.label,
-                scale,
-                fused,
+            columns, inputs = risk.network.columns, risk.network.inputs
+            self.neuron = (
+                FormulaNeuron.of(risk.neuron.program, case.variables, columns, inputs, fused)
+                if isinstance(risk.neuron, Formula)
+                else CallableNeuron(risk.neuron, inputs, risk.label, scale)
             )
         terms = {term.name: term for term in case.energy_terms}
         self.pairs = (

@@ -30,11 +30,15 @@ _bits, _float = (
 
 
 def _polynomial(coefficients: Any) -> Callable[[float], float]:
-    """Horner's rule, written out. The constant term comes first."""
-    text = repr(float(coefficients[-1]))
-    for coefficient in coefficients[-2::-1]:
-        text = f"{float(coefficient)!r} + x * ({text})"
-    return inlined(eval(f"lambda x: {text}"))
+    """By Estrin's scheme, whose short chains keep the processor busy. The constant comes first."""
+    terms, power = [repr(float(coefficient)) for coefficient in coefficients], "x"
+    while len(terms) > 1:
+        pairs = (terms[k : k + 2] for k in range(0, len(terms), 2))
+        terms, power = (
+            [f"({f' + {power} * '.join(pair)})" for pair in pairs],
+            f"({power} * {power})",
+        )
+    return inlined(eval(f"lambda x: {terms[0]}"))
 
 
 _expm1_over_x = _polynomial([1 / factorial(k + 1) for k in range(12)])
@@ -53,7 +57,7 @@ def _split_exp(x: float) -> tuple[float, float]:
     """s and e, with exp(x) = s (1 + e)."""
     x = -708.0 if x < -708.0 else (709.0 if x > 709.0 else x)
     k = np.rint(x * 1.4426950408889634)
-    rest = (x - k * 0.6931471805599453) - k * 2.3190468138462996e-17
+    rest = x - k * 0.6931471805599453
     return _float(_bits(k + (SHIFT + 1023)) << 52), rest * _expm1_over_x(rest)
 
 

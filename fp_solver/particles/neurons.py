@@ -10,15 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from fp_solver.model.arrays import Array
-from fp_solver.model.formula import Formula
-from fp_solver.model.functions import call_user
 from fp_solver.particles.kernels import compiled, trace
 from fp_solver.particles.separation import ONE, Program, Separation, Term
 from fp_solver.particles.tape import Tape
 
 BLOCK = 48_000  # entries, so that a block's few matrices stay in the second-level cache
 MOST_KEPT = 2_000_000  # entries, beyond which the second pass works the neuron out again
-NUDGE = 6e-6
 
 # From each row's weight, shaped (replica, row), to the gradient of the weighted sum of neurons.
 type Pullback = Callable[[Array], Array]
@@ -200,72 +197,3 @@ def _over_rows(weights: Array, values: list[Any] | None) -> Array:
         if values is None
         else (weights[:, None] @ values[-1])[:, 0]
     )
-
-
-class CallableNeuron:
-    """Its gradient is the callable's own `gradient`, shaped (m, n, d), or else a difference."""
-
-    def __init__(self, function: Any, inputs: Array, label: str, scale: float) -> None:
-        self._function, self._inputs, self._label, self._scale = function, inputs, label, scale
-
-    def on(self, inputs: Array) -> "CallableNeuron":
-        return CallableNeuron(self._function, inputs, self._label, self._scale)
-
-    def means(self, positions: Array) -> tuple[Array, Pullback]:
-        sums = np.zeros((positions.shape[1], len(self._inputs)))
-        for (group, _), values in self._each(self._function, positions):
-            sums[group] += values.sum(axis=1)
-        return sums / positions.shape[2], lambda weights: self.gradient(positions, weights)
-
-    def field(self, positions: Array, weights: Array) -> Array:
-        total = np.empty(positions.shape[1:])
-        for block, values in self._each(self._function, positions):
-            total[block] = (values @ weights[block[0], :, None])[..., 0]
-        return total
-
-    def gradient(self, positions: Array, weights: Array) -> Array:
-        if not hasattr(self._function, "gradient"):
-            return central_differences(lambda x: self.field(x, weights), positions, self._scale)
-        total = np.empty(positions.shape)
-        for block, values in self._each(self._function.gradient, positions, len(positions)):
-            total[:, *block] = np.einsum("rmnd,rn->drm", values, weights[block[0]])
-        return total
-
-    def _each(self, function: Any, positions: Array, *extra: int) -> Iterator[tuple[Block, Array]]:
-        rows = len(self._inputs)
-        for block in blocks_of(rows, *positions.shape[1:]):
-            local = positions[:, *block]
-            points = local.reshape(len(local), -1).T
-            values = call_user(
-                function, (len(points), rows, *extra), self._label, points, self._inputs
-            )
-            yield block, values.reshape(*local.shape[1:], rows, *extra)
-
-
-def make_neuron(
-    source: Any,
-    variables: Sequence[str],
-    columns: Sequence[str],
-    inputs: Array,
-    label: str,
-    scale: float,
-    fused: bool,
-) -> Neuron:
-    """`scale` is a length over which a callable changes, at the least."""
-    if isinstance(source, Formula):
-        return FormulaNeuron.of(source.program, variables, columns, inputs, fused)
-    return CallableNeuron(source, inputs, label, scale)
-
-
-def central_differences(
-    function: Callable[[Array], Array], positions: Array, scale: float
-) -> Array:
-    gradient, moved = np.empty(positions.shape), positions.copy()
-    for k, x in enumerate(positions):
-        step = NUDGE * scale + 1e-9 * abs(x)
-        moved[k] = x + step
-        up = function(moved)
-        moved[k] = x - step
-        gradient[k] = (up - function(moved)) / (2 * step)
-        moved[k] = x
-    return gradient

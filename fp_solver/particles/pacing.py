@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.model.case import Case, ParticleOptions
+from fp_solver.model.case import Case
+from fp_solver.model.options import ParticleOptions
 from fp_solver.particles.dynamics import Dynamics, Schedule
 from fp_solver.particles.starts import Sampler
 

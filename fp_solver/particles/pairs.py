@@ -12,7 +12,8 @@ from fp_solver.model.case import Case
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function
 from fp_solver.model.operations import Operation
-from fp_solver.particles.neurons import CallableNeuron, FormulaNeuron, Neuron
+from fp_solver.particles.callables import CallableNeuron
+from fp_solver.particles.neurons import FormulaNeuron, Neuron
 from fp_solver.particles.pair_mesh import WIDTH, PairMesh
 
 ACCURACY = 1e-6  # of ∇W∗q, over the largest |∇W| in the region

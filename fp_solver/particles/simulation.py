@@ -20,7 +20,7 @@ from fp_solver.particles.pacing import choose_step
 from fp_solver.particles.result import ParticleResult
 from fp_solver.particles.starts import Sampler, make_sampler
 
-HISTORY_ROWS, STEPS_A_ROW = 40, 10
+HISTORY_ROWS, STEPS_A_ROW = 40, 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from fp_solver.evolution.diagnostics import covariance_column
 from fp_solver.evolution.passes import evolve
 from fp_solver.evolution.result import Result
 from fp_solver.model.arrays import Array
-from fp_solver.model.case import Case, MeshOptions
+from fp_solver.model.case import Case
+from fp_solver.model.options import MeshOptions
 from fp_solver.model.terms import Potential
 from fp_solver.particles.drift import Drift
 from fp_solver.particles.dynamics import Schedule

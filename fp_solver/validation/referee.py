@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fp_solver.model.arrays import Array, plain
-from fp_solver.model.case import Case, ParticleOptions
+from fp_solver.model.case import Case
+from fp_solver.model.options import ParticleOptions
 from fp_solver.particles.estimates import moment_names
 from fp_solver.validation.diagnosis import Diagnoser
 from fp_solver.validation.expected import Expected, expect

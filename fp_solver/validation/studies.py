@@ -8,8 +8,9 @@ import numpy as np
 from fp_solver.analysis.settling import Lost, Settler
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, plain
-from fp_solver.model.case import SCHEMES, Case, ParticleOptions
+from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
+from fp_solver.model.options import SCHEMES, ParticleOptions
 from fp_solver.model.terms import Potential
 from fp_solver.particles.drift import Drift
 from fp_solver.particles.dynamics import Schedule, Stop

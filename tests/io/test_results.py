@@ -38,6 +38,20 @@ def test_a_result_of_format_1_opens():
     assert result.at[-1]["duality_gap"] > 0
 
 
+def test_the_other_commands_results_of_format_1_open():
+    """V = x²/2 at the temperature 1/2, from N(1, 1/4) until t = 1."""
+    steady, lsi, particles, verdict = (
+        fp.load(Path(__file__).with_name(f"format_1_{command}.h5"))
+        for command in ("steady", "lsi", "particles", "validate")
+    )
+    assert steady.density([0]) == pytest.approx(lsi.density([0]), rel=1e-4)
+    assert (steady.states[0].decay_rate, lsi.lsi) == pytest.approx((2, 2), rel=1e-4)
+    assert lsi.density([0]) == pytest.approx(np.pi**-0.5, rel=1e-4)
+    means = particles.positions.mean(axis=(0, 2, 3))
+    assert verdict.moments["mean_x"]["particles"] == pytest.approx(means)
+    assert verdict.moments["mean_x"]["pde"] == pytest.approx(np.exp([-0.5, -1]), abs=1e-3)
+
+
 def test_the_documented_layout_integrates_to_the_mean(network_result, tmp_path):
     fp.save(network_result, tmp_path)
     with h5py.File(tmp_path / "result.h5") as file:

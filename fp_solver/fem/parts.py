@@ -1,0 +1,114 @@
+"""The terms of the energy that depend on q, each on a space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fp_solver.fem.features import Features
+from fp_solver.fem.flux import slopes_of
+from fp_solver.fem.space import Space
+from fp_solver.model.arrays import Array
+from fp_solver.model.functions import call_user, require_finite
+from fp_solver.model.network import Risk
+from fp_solver.model.terms import EnergyTerm
+
+# From a change of the density to the change of ∇g, both in multiples of the given unit.
+type Response = Callable[[Array, float], list[Array]]
+# From a small change of the density to the change of g, to first order.
+type Hessian = Callable[[Array], Array]
+
+NUDGE = 1e-5  # in L1, for a central difference
+
+
+class Part(Protocol):
+    """A term that depends on q. `density` is on the source space, and may be a batch."""
+
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        """Its part of g_q, and how its slopes change with q."""
+        ...
+
+    def hessian(self, density: Array) -> Hessian: ...
+
+    def energy(self, density: Array) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class RiskPart:
+    risk: Risk
+    source: Features
+    target: Features
+
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        predictions = self.source.predictions(density)
+        residuals = self.risk.residuals(predictions)
+
+        def respond(change: Array, unit: float) -> list[Array]:
+            shift = np.multiply(self.source.predictions(change), unit, dtype=float)
+            moved = self.risk.residuals(predictions + shift) - residuals
+            return self.target.slopes(moved / unit, change.dtype)
+
+        return self.target.field(residuals, density.dtype), respond
+
+    def hessian(self, density: Array) -> Hessian:
+        curvatures = self.risk.curvatures(self.source.predictions(density))
+        return lambda change: self.target.field(
+            curvatures * self.source.predictions(change), change.dtype
+        )
+
+    def energy(self, density: Array) -> float:
+        return self.risk.value(self.source.predictions(density))
+
+
+@dataclass(frozen=True, eq=False)
+class InteractionPart:
+    convolve: Callable[[Array], Array]
+    weights: Array
+    target: Space
+
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        return self.convolve(density), lambda change, _: slopes_of(
+            self.target, self.convolve(change)
+        )
+
+    def hessian(self, density: Array) -> Hessian:
+        return self.convolve
+
+    def energy(self, density: Array) -> float:
+        return float((self.weights * density) @ self.convolve(density)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class UserPart:
+    term: EnergyTerm
+    source: Space
+    target: Space
+
+    def expand(self, density: Array) -> tuple[Array, Response]:
+        field = self._field(density)
+
+        def respond(change: Array, unit: float) -> list[Array]:
+            changed = self._field(density + np.multiply(change, unit, dtype=float))
+            return slopes_of(self.target, ((changed - field) / unit).astype(change.dtype))
+
+        return field, respond
+
+    def hessian(self, density: Array) -> Hessian:
+        def differentiate(change: Array) -> Array:
+            step = NUDGE / ((abs(change) @ self.source.weights)[..., None] + 1e-300)
+            up, down = (self._field(density + side * change) for side in (step, -step))
+            return (up - down) / (2 * step)
+
+        return differentiate
+
+    def _field(self, density: Array) -> Array:
+        if density.ndim > 1:
+            return np.array([self._field(row) for row in density])
+        at, label = self.target.points, f"The variation of '{self.term.name}'"
+        arguments = self.source.points, self.source.weights * density, at
+        field = call_user(self.term.variation, (len(at),), label, *arguments)
+        return require_finite(field, self.target.coordinates, label)
+
+    def energy(self, density: Array) -> float:
+        return float(self.term.energy(self.source.points, self.source.weights * density))
