@@ -39,19 +39,21 @@ def simulate(case: Case, *, estimates: bool = True, workers: int | None = None) 
     """
     _require(case, "simulate", workers)
     with one_thread():
-        return run_particles(case, estimates, workers)
+        return run_particles(_on_whole_steps(case, case.particles.step), estimates, workers)
 
 
 def finite_step(case: Case, step: float) -> Result:
     """The density of infinitely many particles that take Euler–Maruyama steps, to the tolerance."""
     _require(case, "finite_step", None)
+    case = _on_whole_steps(case, number(step, "step", positive=True))
     times = case.run_times()
-    schedule = Schedule.of(times, number(step, "step", positive=True))
+    schedule = Schedule.of(times, step)
     with one_thread():
         guide = solve_at(
             case, np.union1d(times, np.linspace(0, times[-1], 9)).tolist(), case.tolerance
         )
-        return vouched(finite_step_law(case, schedule, vouched(guide)))
+        law = finite_step_law(case, schedule, vouched(guide))
+    return vouched(replace(law, notes=tuple(schedule.remarks(step))))
 
 
 def validate(
@@ -113,6 +115,15 @@ def _require(case: Case, function: str, workers: int | None) -> None:
     require_case(case, function)
     if workers is not None:
         whole_number(workers, "workers", 4096)
+
+
+def _on_whole_steps(case: Case, step: float | None) -> Case:
+    """The default times move, so that they shorten no step."""
+    if step is None or case.times is not None:
+        return case
+    *early, end = case.run_times()
+    moved = (float(f"{round(time / step) * step:.12g}") for time in early)
+    return replace(case, times=[*(time for time in moved if time < end), end])
 
 
 def _with_own_times(case: Case) -> Case:

@@ -38,6 +38,14 @@ class Schedule:
         """Of the steps before each time: 0 before the start."""
         return np.diff(self.times, prepend=0) / np.maximum(self.counts, 1)
 
+    def remarks(self, step: float) -> list[str]:
+        shortest = self.lengths[self.lengths > 0].min()
+        if shortest > step * (1 - 1e-5):
+            return []
+        return [
+            f"Some steps are shorter, down to {shortest:.4g}, so as to land on the saved times."
+        ]
+
     def split(self, pieces: int) -> "Schedule":
         return Schedule(self.times, tuple(pieces * count for count in self.counts))
 
@@ -82,7 +90,9 @@ class Dynamics:
                     if earlier is not None:
                         self._check(*earlier, gradient, length, end - (count - k) * length)
                     earlier = (
-                        (positions.copy(), gradient.copy()) if taken % CHECK_EVERY == 0 else None
+                        (positions.copy(), gradient.copy())
+                        if taken % CHECK_EVERY == 0 or taken < 4 * CHECK_EVERY or self._overshoots
+                        else None
                     )
                     self.advance(positions, gradient, length, rows)
                     taken += 1

@@ -93,31 +93,30 @@ def q_log_q(points: Array, box: Box) -> float:
     points, dimension = points[: MOST_NEIGHBOURED.get(box.dimension, 10_000)], box.dimension
     if len(points) <= max(NEIGHBOUR, dimension) or not np.ptp(points, axis=0).all():
         return np.nan
-    # Each point near an edge gets its image beyond, or the edge would pass for a fall in density.
-    around, spread = points, points.std(axis=0)
-    for k, side in zip(*np.nonzero(np.isfinite(box.bounds)), strict=True):
-        edge = box.bounds[k, side]
-        images = around[
-            abs(around[:, k] - edge) < 6 * spread[k] * len(points) ** (-1 / dimension)
-        ].copy()
-        images = images[(images[:, k] >= box.lower[k]) & (images[:, k] <= box.upper[k])]
-        images[:, k] = (
-            images[:, k] + np.ptp(box.bounds[k]) * (1 - 2 * side)
-            if box.periodic[k]
-            else 2 * edge - images[:, k]
-        )
-        around = np.concatenate([around, images])
-    covariance = (
-        np.diag(spread**2) if np.isfinite(box.bounds).any() else np.atleast_2d(np.cov(points.T))
-    )
-    values, frame = np.linalg.eigh(covariance)
-    if values[0] <= 1e-14 * values[-1]:
+    if np.isfinite(box.bounds).any():
+        volumes = _cubes_within(points, box)
+    else:
+        values, frame = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+        if values[0] <= 1e-14 * values[-1]:
+            return np.nan
+        whitened = points @ (frame / np.sqrt(values))
+        radii = KDTree(whitened).query(whitened, [NEIGHBOUR + 1])[0][:, 0]
+        ball = np.exp(dimension / 2 * np.log(np.pi) - gammaln(dimension / 2 + 1))
+        volumes = ball * np.prod(radii[:, None] * np.sqrt(values), axis=1)
+    if not volumes.all():
         return np.nan
-    whitened = around @ (frame / np.sqrt(values))
-    distances = KDTree(whitened).query(whitened[: len(points)], [NEIGHBOUR + 1])[0]
-    if not distances.all():
-        return np.nan
-    ball = dimension / 2 * np.log(np.pi) - gammaln(dimension / 2 + 1) + np.log(values).sum() / 2
-    return float(
-        digamma(NEIGHBOUR) - digamma(len(points)) - ball - dimension * np.log(distances).mean()
-    )
+    return float(digamma(NEIGHBOUR) - digamma(len(points)) - np.log(volumes).mean())
+
+
+def _cubes_within(points: Array, box: Box) -> Array:
+    """The volume of the part of each point's neighbourhood that lies in the box."""
+    from scipy.spatial import KDTree
+
+    scales, lengths = points.std(axis=0), np.ptp(box.bounds, axis=1)
+    periods = np.where(box.periodic, lengths, 0) / scales
+    scaled = (points - np.where(box.periodic, box.lower, 0)) / scales
+    scaled[:, box.periodic] %= periods[box.periodic]
+    tree = KDTree(scaled, boxsize=periods if box.periodic.any() else None)
+    reach = tree.query(scaled, [NEIGHBOUR + 1], p=np.inf)[0] * scales
+    walled = np.minimum(points + reach, box.upper) - np.maximum(points - reach, box.lower)
+    return np.prod(np.where(box.periodic, np.minimum(2 * reach, lengths), walled), axis=1)

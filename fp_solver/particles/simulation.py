@@ -136,16 +136,12 @@ def _entry(
 def _notes(
     case: Case, schedule: Schedule, step: float, at: list[dict[str, Any]]
 ) -> tuple[str, ...]:
-    notes = []
-    shortest = schedule.lengths[schedule.lengths > 0].min()
-    if shortest < step * (1 - 1e-5) and case.particles.step:
-        notes.append(
-            f"Some steps are shorter, down to {shortest:.4g}, so as to land on the saved times."
-        )
+    notes = schedule.remarks(step) if case.particles.step else []
     if case.particles.replicas == 1:
         notes.append("Standard errors need two replicas or more, since particles are correlated.")
-    if any("dual_objective" in entry and entry["duality_gap"] is None for entry in at):
-        notes.append(
-            "The duality gap is null where p_q does not exist, or where particles coincide."
-        )
+    for key, reason in (("entropy", "particles coincide"), ("dual_objective", "p_q was not found")):
+        if times := [f"{entry['time']:g}" for entry in at if entry.get(key, 0) is None]:
+            notes.append(
+                f"{key} and the duality gap are null at t = {', '.join(times[:6])}: {reason}."
+            )
     return tuple(notes)

@@ -129,7 +129,7 @@ def _study(verdict: Verdict) -> Figure:
             label = f"{labels[key]}: slope {study[key]['slope']:.2f}"
             axes.loglog(study[key][against], study[key]["error"], "o-", markersize=3, label=label)
         axes.set(xlabel="N" if against == "count" else "η", ylabel="error of the moments")
-        axes.tick_params(which="minor", labelbottom=False)
+        axes.tick_params(which="minor", labelbottom=False, labelleft=False)
         axes.set_xticks(ticks := study[next(iter(labels))][against], [f"{x:.3g}" for x in ticks])
         axes.legend(fontsize=7)
     if floor := study.get("floor"):

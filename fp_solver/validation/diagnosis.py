@@ -8,12 +8,33 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.particles.starts import make_sampler
 from fp_solver.validation.expected import Expected, solve_at
 from fp_solver.validation.probes import Probe
 from fp_solver.validation.significance import whitening
 
 MOST_ROUNDS, LONGEST_MOVE, MOST_FACTOR = 14, 0.7, 300.0
 LEEWAY = 2.5  # times a correct run's largest misfit, since a rescaled one has another scatter
+MOST_STRAYS = 0.02  # a larger share far away is a wider density, and no runaway
+UNKNOWN = {"cause": "unknown", "factor": None}
+
+
+def check_start(case: Case, points: Array) -> str | None:
+    """A complaint, if the particles at time 0 are beyond all doubt not of the case's start."""
+    from scipy.stats import ks_2samp  # slow to load
+
+    drawn = make_sampler(case)(20_000, np.random.default_rng(0))
+    for name, theirs, ours in zip(case.variables, points.T, drawn.T, strict=True):
+        # A start with atoms may have been saved with few digits, so it gets that leeway each way.
+        leeway = 1e-4 * abs(ours).max()
+        tests = (
+            ks_2samp(theirs + s * leeway, ours, side, "asymp")
+            for s, side in ((1, "greater"), (-1, "less"))
+        )
+        if min(test.pvalue for test in tests) < 1e-6:
+            return f"At t = 0, the particles' {name} does not follow the case's [initial]."
+    return None
 
 
 class Diagnoser:
@@ -33,6 +54,19 @@ class Diagnoser:
         )
 
     def diagnose(self) -> tuple[dict[str, Any], list[str]]:
+        strays = []
+        for time, own in zip(self._expected.times, self._positions, strict=True):
+            bounds = self._expected.run.states[time].space.bounds
+            strays.append(
+                (abs(own.T - bounds.mean(axis=1)) > 1.5 * np.ptp(bounds, axis=1))
+                .any(axis=-1)
+                .mean()
+            )
+        if 0 < max(strays) < MOST_STRAYS:
+            return UNKNOWN, [
+                f"A share of {max(strays):.2g} of the particles lies far beyond the density. If "
+                "they ran away, lower the step."
+            ]
         causes = [
             "temperature",
             *(["weight_decay"] if self._expected.case.weight_decay else []),
@@ -44,7 +78,7 @@ class Diagnoser:
         # A chance failure is only just unusual, and any small factor takes a little off it.
         named = [fit for fit in fits if fit[0] < min(bearable, stated / 2)]
         if not named:
-            return {"cause": "unknown", "factor": None}, self._other_hints(stated)
+            return UNKNOWN, self._other_hints(stated)
         rivals = [
             f"{cause} times {factor:.3g}"
             for misfit, factor, cause in named[1:]

@@ -24,6 +24,7 @@ from fp_solver.validation.law import finite_step_law
 from fp_solver.validation.probes import Probe
 from fp_solver.validation.reference import Reference, features
 
+NEGLIGIBLE_HEUN = 0.02  # its step, times the stiffness
 LAW_STEPS = {1: 2000, 2: 400, 3: 60}
 
 
@@ -109,6 +110,8 @@ def expect(
         )
     elif options.scheme == "euler":
         step_bias = _step_bias(run, times, probes, options.step, reference.stiffness, notes)
+    elif options.step * reference.stiffness > NEGLIGIBLE_HEUN:
+        step_bias = reference.heun_bias(options.step, count * replicas)
     if reference.obstacle:
         size_bias = draws.mean(axis=0) - values - step_bias
         scatter *= np.sqrt(1 + replicas / len(draws))

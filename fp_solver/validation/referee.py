@@ -11,7 +11,7 @@ from fp_solver.model.arrays import Array, plain
 from fp_solver.model.case import Case
 from fp_solver.model.options import ParticleOptions
 from fp_solver.particles.estimates import moment_names
-from fp_solver.validation.diagnosis import Diagnoser
+from fp_solver.validation.diagnosis import UNKNOWN, Diagnoser, check_start
 from fp_solver.validation.expected import Expected, expect
 from fp_solver.validation.probes import LEVELS
 from fp_solver.validation.rates import cross_validate, limits_of
@@ -45,6 +45,7 @@ def judge(
 ) -> Verdict:
     """`options` say how the particles were stepped, as far as that is known."""
     began, later = perf_counter(), np.flatnonzero(times > 0)
+    wrong_start = check_start(case, positions[0, 0]) if times[0] == 0 else None
     # Of very many times, those are taken that lie closer together early on.
     spread = np.linspace(0, 1, MOST_TIMES)
     ranks = (MOST_TIMES - 1) * spread + (len(later) - MOST_TIMES) * spread**2
@@ -55,11 +56,15 @@ def judge(
     )
     observed = expected.observe(positions)
     deviation, notes = observed - expected.centre, list(expected.notes)
-    chance = p_value(deviation[:, expected.smooth], expected.scatter[..., expected.smooth])
+    moments = np.concatenate([deviation[None], expected.scatter])[..., : 2 * case.dimension]
+    chance = p_value(deviation[:, expected.smooth], expected.scatter[..., expected.smooth], moments)
     diagnosis = None
     if chance <= level:
         diagnosis, hints = Diagnoser(expected, positions).diagnose()
         notes += hints
+    if wrong_start:
+        chance, diagnosis = 1 / len(moments), UNKNOWN
+        notes.append(wrong_start)
     rate = cross_validate(expected, limits, observed, observable)
     if rate is None:
         notes.append(
@@ -132,11 +137,9 @@ def _pictures(expected: Expected, positions: Array) -> list[dict[str, Any]]:
         time, marginals = expected.times[index], []
         for k, (edges, levels) in enumerate(expected.probes[index].tables):
             values = positions[:, index, :, k].ravel()
-            ends = [
-                *np.interp([1e-3, 1 - 1e-3], levels, edges),
-                *np.quantile(values, [1e-3, 1 - 1e-3]),
-            ]
-            x = np.linspace(min(ends), max(ends), 5 * BINS + 1)
+            low, high = np.interp([1e-3, 1 - 1e-3], levels, edges)
+            ends = np.quantile(values, [1e-3, 1 - 1e-3]).clip(2 * low - high, 2 * high - low)
+            x = np.linspace(min(low, ends[0]), max(high, ends[1]), 5 * BINS + 1)
             marginals.append(
                 {
                     "x": x.tolist(),

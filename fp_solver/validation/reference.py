@@ -70,6 +70,16 @@ class Reference:
         )
         return np.asarray(stacked(halves).mean(axis=0) - self.draws[:replicas].mean(axis=0))
 
+    def heun_bias(self, step: float, particles: int) -> Array:
+        """Of the features of so many particles, from halving the step along the same paths."""
+        own = Schedule.of(self.ensemble.schedule.times, step)
+        replicas = int(np.clip(particles / 4 / self.ensemble.count, COUPLED_REPLICAS, REPLICAS))
+        coarse = replace(self.ensemble, schedule=own, replicas=replicas, draws=2)
+        runs = (coarse, replace(coarse, schedule=own.split(2), draws=1))
+        first, second = (stacked(x.run(self._observe, self._workers)).mean(axis=0) for x in runs)
+        order = 1 if np.isfinite(self._case.box.bounds[~self._case.box.periodic]).any() else 2
+        return np.asarray((first - second) / (1 - 0.5**order))
+
     def _run(self, ensemble: Ensemble, count: float) -> float:
         """With an even count. It gives the largest scatter, over what is still linear."""
         self.ensemble = replace(ensemble, count=2 * int(count / 2))

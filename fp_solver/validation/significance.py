@@ -13,11 +13,12 @@ def whitening(draws: Array) -> Array:
     return frames / np.sqrt(values.clip(1e-6 * values.max()))[:, None]
 
 
-def p_value(deviation: Array, scatter: Array) -> float:
+def p_value(deviation: Array, scatter: Array, moments: Array | None = None) -> float:
     """Its rank among the draws, which all enter alike, so that it needs no distribution.
 
     The statistic is the most extreme of three: the worst time, the sum over the times, and the
-    deviation that persists through them.
+    deviation that persists through them. `moments` are unbounded, with the deviation's first, and
+    their worst is a fourth: a few particles that run away show in nothing else.
     """
     draws = np.concatenate([deviation[None], scatter])
     by_time = (np.einsum("dti,tij->dtj", draws, whitening(draws)) ** 2).sum(axis=-1)
@@ -25,6 +26,9 @@ def p_value(deviation: Array, scatter: Array) -> float:
     persistent = ((lasting[:, 0] @ whitening(lasting)[0]) ** 2).sum(axis=-1)
     # Cube roots of sums of squares are nearly normal.
     statistics = np.cbrt([by_time.max(axis=1), by_time.sum(axis=1), persistent]).T
+    if moments is not None:
+        worst = (moments**2 / ((moments**2).mean(axis=0) + 1e-300)).max(axis=(1, 2))
+        statistics = np.column_stack([statistics, np.cbrt(worst)])
     scores = ((statistics - statistics.mean(axis=0)) / statistics.std(axis=0)).max(axis=1)
     return float(np.mean(scores >= scores[0]))
 

@@ -81,7 +81,7 @@ def test_a_box_keeps_its_particles_and_their_entropy(make_case, periodic):
 )
 def test_each_start_is_sampled_exactly(make_case, fields, law):
     case = make_case(
-        times=[0], end_time=0.01, particles=Options(20_000, 0.01, replicas=1), **fields
+        times=[0], end_time=0.01, particles=Options(400_000, 0.01, replicas=1), **fields
     )
     assert (
         stats.kstest(fp.simulate(case, estimates=False).positions[0, 0, :, 0], law.cdf).pvalue
@@ -151,3 +151,32 @@ def test_a_diverging_step_is_named(make_case, potential):
 def test_a_chosen_step_suits_a_stiff_drift(make_case):
     result = fp.simulate(make_case(potential="500 * x**2", end_time=0.02), estimates=False)
     assert within(result.at[-1], "covariance", 5e-4, 1e-5)
+
+
+@pytest.mark.parametrize("scheme", ["euler", "heun"])
+def test_a_chosen_step_suits_a_layer_at_a_wall(make_case, scheme):
+    fields = {
+        "domain": fp.Box([[0, np.inf]]),
+        "initial": fp.Point([0.5]),
+        "particles": Options(scheme=scheme),
+    }
+    entry = fp.simulate(make_case(potential="10 * x", end_time=0.3, **fields), estimates=False).at[
+        -1
+    ]
+    assert within(entry, "mean", 0.05, 5e-4)
+
+
+def test_the_entropy_between_walls_is_right_in_many_dimensions(make_case):
+    case = make_case(
+        "uvwxyz", domain=fp.Box([[0, 1]] * 6, [True] + [False] * 5), initial=fp.Point([0.5] * 6)
+    )
+    assert within(
+        fp.simulate(replace(case, end_time=3, times=[3], particles=Options(1000, 0.5))).at[-1],
+        "entropy",
+        0,
+    )
+
+
+def test_a_short_run_that_diverges_is_named(make_case):
+    with pytest.raises(fp.InputError, match="too large"):
+        fp.simulate(make_case(potential="x**2 / 2", end_time=50, particles=Options(100, 2.5)))

@@ -59,3 +59,8 @@ def test_it_is_the_law_of_the_particles_in_a_box(make_case, fields):
         < 4 * error
         < abs(law["covariance"][0][0] - pde["covariance"][0][0])
     )
+
+
+def test_the_default_times_shorten_no_step(make_case):
+    case = make_case(potential="x**2 / 2", initial=fp.Point([1]))
+    assert fp.finite_step(case, 0.25).at[-1]["mean"] == pytest.approx([0.75**4], abs=1e-6)

@@ -154,3 +154,24 @@ def test_a_bad_file_has_its_cause_named(exact, capsys, change, cause):
     np.savez("p.npz", **dict(zip(("times", "positions"), change(TIMES, exact), strict=True)))
     assert main(["validate", "c.toml", "--particles", "p.npz", "--step", "0.05"]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_few_runaways_and_a_wrong_start_fail(exact):
+    case, runaway, shifted = fp.load_case("c.toml"), exact.copy(), exact.copy()
+    runaway[0, 2:, 0], shifted[:, 0] = 1e6, exact[:, 0] + 1
+    for positions, hint in ((runaway, "far beyond the density"), (shifted, "At t = 0")):
+        verdict = fp.validate(case, positions, TIMES)
+        assert not verdict.consistent and hint in " ".join(verdict.notes)
+
+
+def test_the_bias_of_heuns_scheme_is_allowed_for(make_case):
+    options = fp.ParticleOptions(20_000, 0.4, replicas=1, scheme="heun")
+    verdict = fp.validate(
+        make_case(
+            potential="x**2 / 2", initial=fp.Gaussian([2], 0.5), end_time=2, particles=options
+        )
+    )
+    assert verdict.p_value > 0.01
+    assert verdict.moments["mean_x"]["step_bias"][-1] == pytest.approx(
+        2 * (0.68**5 - np.exp(-2)), rel=0.2
+    )
