@@ -81,8 +81,11 @@ def convergence_study(case: Case, workers: int | None) -> dict[str, Any]:
         ]
         errors = [size(gap[:, :-1]) / (1 - 0.5**order) for gap in np.diff(means, axis=0)]
         study[scheme] = _fitted("step", steps[:-1], errors)
-        if scheme == "euler":
-            study["drift_change"] = _fitted("step", steps, [mean[-1, -1] for mean in means])
+    # At longer steps, the drift's own motion adds a term in η² to that of the noise.
+    pieces = [2**k for k in range(HALVINGS - 1, HALVINGS + 2)]
+    finer = (replace(first, count=4000, replicas=1, schedule=schedule.split(k)) for k in pieces)
+    changes = [float(run(each)[0, -1, -1]) for each in finer]
+    study["drift_change"] = _fitted("step", [steps[0] / k for k in pieces], changes)
     return study | _floors(case, steps[:3])
 
 
