@@ -15,6 +15,8 @@ dependencies:
   - h5py
   - joblib
   - matplotlib-base
+  - meshio
+  - mpi4py
   - mpmath
   - pillow
   - psutil

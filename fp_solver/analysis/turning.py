@@ -28,7 +28,7 @@ def best_turned(terrain: Terrain) -> tuple[Terrain, Array]:
     )[1]
     if _cost(wells, frame) > WORTHWHILE * _cost(wells, plain):
         return terrain, plain
-    original = case.function(case.potential, "potential")
+    original = case.function(case.potential, "potential")  # type: ignore[arg-type]
 
     def evaluate(coordinates: Coordinates) -> Array:
         return original.raw(

@@ -7,6 +7,7 @@ from fp_solver.api.particles import finite_step, simulate, validate
 from fp_solver.api.run import plot, save, solve
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result
+from fp_solver.geometry.domain import MeshDomain
 from fp_solver.io.case_file import load_case
 from fp_solver.io.result_file import read_result as load
 from fp_solver.io.table_file import load_table
@@ -32,6 +33,7 @@ __all__ = [
     "LogisticLoss",
     "Loss",
     "LsiResult",
+    "MeshDomain",
     "MeshOptions",
     "Network",
     "ParticleOptions",

@@ -76,7 +76,7 @@ class Entropies:
         """`error` is the estimate of the density's own."""
         home, density, peak = snapshot.space, self._density, self._density.max()
         allowed = max(accuracy, USUAL_LOSS * error)
-        if home is not self._space:
+        if home is not self._space or not isinstance(home, BoxSpace):
             return self
         surveys = indicators.survey(home, xlogy(density, abs(density) / peak))
         if sum(survey.cell_errors.sum() for survey in surveys) <= allowed:

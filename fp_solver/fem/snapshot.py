@@ -8,6 +8,8 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.patches import Patches
+from fp_solver.fem.shadows import CellSampler, projected
 from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.domain import Box
 from fp_solver.model.rejection import RejectionSampler
@@ -17,7 +19,7 @@ from fp_solver.model.rejection import RejectionSampler
 class Snapshot:
     """`values` may dip below zero by about the error. What is read from them never does."""
 
-    space: BoxSpace
+    space: Any  # a BoxSpace, or Patches on a mesh
     values: Array
 
     @property
@@ -26,6 +28,9 @@ class Snapshot:
 
     @property
     def domain(self) -> Box:
+        """On a mesh, the box around it."""
+        if isinstance(self.space, Patches):
+            return Box(self.space.bounds)
         axes = self.space.axes
         return Box([axis.limits for axis in axes], [bool(axis.periodic) for axis in axes])
 
@@ -48,15 +53,25 @@ class Snapshot:
         return self._sampler.draw(count, np.random.default_rng(seed))
 
     @cached_property
-    def _sampler(self) -> RejectionSampler:
+    def _sampler(self) -> RejectionSampler | CellSampler:
+        if isinstance(self.space, Patches):
+            return CellSampler(self.space, self.values)
         axes = [np.unique(axis.nodes) for axis in self.space.axes]
         return RejectionSampler(self.density, axes, self.on_grid(*axes))
 
     def marginal(self, *directions: int) -> "Snapshot":
-        """The density of the variables at those places, in increasing order."""
+        """The density of the variables at those places, in increasing order.
+
+        On a mesh it is a projection, which has the right moments but only two or three digits.
+        """
+        if not directions or not set(directions) <= set(range(self.dimension)):
+            raise InputError(f"marginal takes places of variables, from 0 to {self.dimension - 1}.")
+        if isinstance(self.space, Patches):
+            whole = len(set(directions)) == self.dimension
+            return (
+                self if whole else Snapshot(*projected(self.space, self.values, sorted(directions)))
+            )
         axes = self.space.axes
-        if not directions or not set(directions) <= set(range(len(axes))):
-            raise InputError(f"marginal takes places of variables, from 0 to {len(axes) - 1}.")
         sums = [None if k in directions else axis.weights[None] for k, axis in enumerate(axes)]
         kept = BoxSpace([axes[k] for k in sorted(directions)])
         return Snapshot(kept, self.space.apply_each(sums, self.values))

@@ -20,17 +20,12 @@ MOST_BYTES = 5e6
 TABLES = {
     "network": ("neuron", "data", "target", "loss", "huber_delta"),
     "initial": tuple(key for kind, companions in STARTS.items() for key in (kind, *companions)),
-    "domain": ("box", "periodic"),
+    "domain": ("box", "periodic", "mesh", "absorbing"),
     "mesh": ("cells", "degree", "grading", "backend"),
     "solve": ("end_time", "times", "tolerance"),
     "particles": ("count", "step", "seed", "replicas", "batch_size", "scheme"),
 }
 OPEN_TABLES = ("parameters", "observables")  # their keys are the user's own names
-UNSUPPORTED = {
-    "force": "Forces that are not gradients are",
-    "domain.mesh": "Mesh files are",
-    "domain.absorbing": "Absorbing boundaries are",
-}
 
 
 def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Case:
@@ -122,8 +117,6 @@ def _check_keys(document: Document) -> None:
         if (name in TABLES or name in OPEN_TABLES) and not isinstance(value, dict):
             raise InputError(f"{name} must be a table: write [{name}], with its keys below it.")
         for key in [f"{name}.{key}" for key in value] if name in TABLES else [name]:
-            if key in UNSUPPORTED:
-                raise InputError(f"{UNSUPPORTED[key]} not supported. Remove {key} from the case.")
             if key in top or key in dotted:
                 continue
             word = key.rpartition(".")[2]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
+from fp_solver.geometry.domain import MeshDomain
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
 from fp_solver.model.initial import Density, Gaussian, InitialLaw, Point, Samples
@@ -17,7 +18,15 @@ from fp_solver.model.options import MeshOptions, ParticleOptions
 
 type Document = dict[str, Any]
 
-PLAIN = ("variables", "temperature", "weight_decay", "potential", "interaction", "parameters")
+PLAIN = (
+    "variables",
+    "temperature",
+    "weight_decay",
+    "potential",
+    "interaction",
+    "force",
+    "parameters",
+)
 PLAIN_EXTRAS = ("observables", "terms", "name")
 # Each way to start, and the keys that go with it.
 STARTS = {
@@ -39,9 +48,7 @@ def case_from_document(document: Document) -> Case:
     if "initial" in document:
         fields["initial"] = _initial(document["initial"])
     if domain := document.get("domain"):
-        if "box" not in domain:
-            raise InputError("[domain] needs box, with a pair of ends for each variable.")
-        fields["domain"] = Box(domain["box"], domain.get("periodic", False))
+        fields["domain"] = _domain(domain)
     return Case(**fields)
 
 
@@ -54,8 +61,14 @@ def document_from_case(case: Case) -> Document:
         "times": case.saved_times,
         "tolerance": case.tolerance,
     }
-    if case.domain is not None:
+    document["temperature"] = getattr(case.temperature, "source", case.temperature)
+    if isinstance(mesh := case.domain, MeshDomain):
+        parts = ("points", "cells", "boundaries", "kind")
+        document["domain"] = {"mesh": {k: getattr(mesh, k) for k in parts} | {"ordering": "basix"}}
+    elif case.domain is not None:
         document["domain"] = {"box": case.box.bounds, "periodic": case.box.periodic.tolist()}
+    if case.exits:
+        document["domain"]["absorbing"] = case.exits
     if (network := case.network) is not None:
         names = {kind: name for name, kind in LOSSES.items()}
         document["network"] = {
@@ -96,6 +109,19 @@ def differing_key(one: Case, other: Case) -> str | None:
     ]
     keys = (*PLAIN, "network", "domain", "terms")
     return next((key for key in keys if differ(*(d.get(key) for d in documents))), None)
+
+
+def _domain(table: Mapping[str, Any]) -> Box | MeshDomain:
+    """A `mesh` is the arguments of a MeshDomain."""
+    absorbing = table.get("absorbing", ())
+    if "mesh" in table and not {"box", "periodic"} & set(table):
+        return MeshDomain(**table["mesh"], absorbing=absorbing)
+    if "mesh" in table or "box" not in table:
+        raise InputError(
+            "[domain] needs either box, with a pair of ends for each variable and an optional "
+            "periodic, or mesh, with the name of a file."
+        )
+    return Box(table["box"], table.get("periodic", False), absorbing)
 
 
 def _network(

@@ -1,8 +1,8 @@
 """A whole problem: what a case file says, checked and ready to solve."""
 
 import keyword
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,14 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, number, numbers
-from fp_solver.model.domain import Box
+from fp_solver.model.domain import Box, Geometry
+from fp_solver.model.driving import (
+    Drive,
+    TemperatureSchedule,
+    make_drive,
+    make_force,
+    make_temperature,
+)
 from fp_solver.model.functions import Function, FunctionLike, make_function
 from fp_solver.model.initial import ComputedDensity, Density, Gaussian, InitialLaw, Samples
 from fp_solver.model.losses import LOSSES
@@ -38,15 +45,16 @@ class Case:
     """
 
     variables: Sequence[str]
-    temperature: float
+    temperature: Any  # a number, or a formula or a callable in t, which becomes a float with `at`
     weight_decay: float = 0.0
-    potential: FunctionLike | None = None
+    potential: FunctionLike | Callable[[Array, float], Array] | None = None
     interaction: FunctionLike | None = None
+    force: Sequence[FunctionLike] | Callable[..., Array] | None = None
     network: Network | None = None
     terms: Sequence[EnergyTerm] = ()
     parameters: Mapping[str, float] = field(default_factory=dict)
     initial: InitialLaw | None = None
-    domain: Box | None = None
+    domain: Box | Geometry | None = None
     mesh: MeshOptions = field(default_factory=MeshOptions)
     particles: ParticleOptions = field(default_factory=ParticleOptions)
     end_time: float | None = None
@@ -55,17 +63,27 @@ class Case:
     observables: Mapping[str, FunctionLike] = field(default_factory=dict)
     name: str = "case"
 
-    box: Box = field(init=False, repr=False)
-    energy_terms: tuple[EnergyTerm, ...] = field(init=False, repr=False)
+    box: Box = field(init=False, repr=False)  # the domain, or else a box around it
+    energy_terms: tuple[EnergyTerm, ...] = field(init=False, repr=False)  # at t = 0
+    moving_potential: Drive | None = field(init=False, repr=False)  # if it depends on t
+    forces: tuple[Drive, ...] = field(init=False, repr=False)
     saved_times: tuple[float, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         self._check_names()
         self._check_numbers()
         self._check_parts()
-        object.__setattr__(self, "box", self.domain or Box.whole_space(self.dimension))
-        object.__setattr__(self, "energy_terms", self._energy_terms())
-        object.__setattr__(self, "saved_times", self._saved_times())
+        derive = partial(object.__setattr__, self)
+        derive("saved_times", self._saved_times())
+        end = max(self.saved_times, default=0)
+        derive("temperature", make_temperature(self.temperature, self.parameters, end))
+        derive("box", self._box())
+        derive("forces", make_force(self.force, self.variables, self.parameters))
+        potential = None
+        if self.potential is not None:
+            potential = make_drive(self.potential, self.variables, self.parameters, "potential")
+        derive("moving_potential", potential if potential and potential.timed else None)
+        derive("energy_terms", self._energy_terms(potential))
         self.observed_functions()
         if isinstance(self.initial, Density):
             self.function(self.initial.density, "initial.density")
@@ -87,6 +105,46 @@ class Case:
         """Whether the energy is known to be convex in q, whatever its formulas are."""
         known_loss = self.network is None or type(self.network.loss) in LOSSES.values()
         return known_loss and self.interaction is None and not self.terms
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """The domain, unless it is a box."""
+        return None if isinstance(self.domain, Box) else self.domain
+
+    @property
+    def exits(self) -> tuple[str, ...]:
+        """The names of the boundaries that absorb."""
+        return (self.geometry or self.box).absorbing
+
+    @property
+    def energy_moves(self) -> bool:
+        """Whether L itself depends on the time."""
+        return isinstance(self.temperature, TemperatureSchedule) or bool(self.moving_potential)
+
+    @property
+    def depends_on_time(self) -> bool:
+        return self.energy_moves or any(force.timed for force in self.forces)
+
+    @property
+    def is_gradient_flow(self) -> bool:
+        """Whether the density flows down L at each moment, and keeps its mass."""
+        return not (self.forces or self.exits)
+
+    def temperature_at(self, times: Any) -> Array:
+        if isinstance(self.temperature, TemperatureSchedule):
+            return self.temperature.at(times)
+        return np.full(np.shape(times), float(self.temperature))
+
+    def frozen(self, time: float) -> "Case":
+        """With the temperature, the potential and the force held as they are at that time."""
+        if not self.depends_on_time:
+            return self
+        return replace(
+            self,
+            temperature=float(self.temperature_at(time)),
+            potential=self.moving_potential.at(time) if self.moving_potential else self.potential,
+            force=[force.at(time) for force in self.forces] or None,
+        )
 
     def run_times(self) -> tuple[float, ...]:
         """The saved times, for what can't do without them."""
@@ -121,11 +179,6 @@ class Case:
                 raise InputError(f"'{name}' names two variables or parameters. Rename one.")
 
     def _check_numbers(self) -> None:
-        if isinstance(self.temperature, str):
-            raise InputError(
-                "temperature must be a number, without quotes. Schedules in t are not supported."
-            )
-        number(self.temperature, "temperature", positive=True)
         if number(self.weight_decay, "weight_decay") < 0:
             raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")
         if number(self.tolerance, "solve.tolerance", positive=True) >= 1:
@@ -138,7 +191,7 @@ class Case:
     def _check_parts(self) -> None:
         kinds: dict[str, tuple[Any, str]] = {
             "network": (Network | None, "a Network"),
-            "domain": (Box | None, "a Box"),
+            "domain": (Box | Geometry | None, "a Box or a MeshDomain"),
             "terms": (list | tuple, "a list"),
             "mesh": (MeshOptions, "a MeshOptions"),
             "particles": (ParticleOptions, "a ParticleOptions"),
@@ -158,15 +211,22 @@ class Case:
                 )
         if np.shape(self.mesh.cells or 1) not in ((), (self.dimension,)) or self.mesh.cells == []:
             raise InputError("mesh.cells must be one count, or one a variable.")
+        if self.geometry and self.mesh.cells is not None:
+            raise InputError("mesh.cells is for a box. With domain.mesh, give only mesh.degree.")
 
-    def _energy_terms(self) -> tuple[EnergyTerm, ...]:
+    def _box(self) -> Box:
+        if isinstance(self.domain, Box):
+            return self.domain.named(self.variables)
+        return Box(self.domain.bounds) if self.domain else Box.whole_space(self.dimension)
+
+    def _energy_terms(self, potential: Drive | None) -> tuple[EnergyTerm, ...]:
         terms: list[EnergyTerm] = []
         if self.network is not None:
             terms.append(Risk(self.network, self.variables, self.parameters))
         if self.weight_decay:
             terms.append(weight_decay_term(self.weight_decay, self.dimension))
-        if self.potential is not None:
-            terms.append(Potential("potential", self.function(self.potential, "potential")))
+        if potential is not None:
+            terms.append(Potential("potential", potential.at(0.0)))
         if self.interaction is not None:
             terms.append(Interaction(self.function(self.interaction, "interaction")))
         for term in self.terms:

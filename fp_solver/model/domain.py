@@ -1,17 +1,38 @@
 """Where θ lives."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from fp_solver.errors import InputError
+from fp_solver.errors import InputError, suggest
 from fp_solver.model.arrays import Array, numbers
+
+SIDES = ("min", "max")
+
+
+@runtime_checkable
+class Geometry(Protocol):
+    """A bounded domain of any shape."""
+
+    absorbing: tuple[str, ...]
+
+    @property
+    def dimension(self) -> int: ...
+
+    @property
+    def bounds(self) -> Array: ...
+
+    def contains(self, points: Array) -> Array: ...
 
 
 class Box:
-    """A product of intervals. A finite side is a wall, unless its variable is periodic."""
+    """A product of intervals. A finite side is a wall, unless its variable is periodic.
 
-    def __init__(self, bounds: Any, periodic: Any = False) -> None:
+    The walls in `absorbing` are named as `<variable>_min` or `<variable>_max`.
+    """
+
+    def __init__(self, bounds: Any, periodic: Any = False, absorbing: Sequence[str] = ()) -> None:
         self.bounds = np.atleast_2d(numbers(bounds, "domain.box", finite=False))
         if self.bounds.ndim != 2 or self.bounds.shape[1] != 2:
             raise InputError("domain.box needs a pair for each variable, as in [[0, 1], [0, inf]].")
@@ -25,6 +46,23 @@ class Box:
         self.periodic = np.broadcast_to(flags.astype(bool), self.lower.shape)
         if not np.isfinite(self.bounds[self.periodic]).all():
             raise InputError("A periodic variable needs two finite ends in domain.box.")
+        self.absorbing = boundary_names(absorbing)
+        # For each end, its place in `absorbing`, or −1. The names need the case's variables.
+        self.exits = np.full(self.bounds.shape, -1)
+
+    def named(self, variables: Sequence[str]) -> "Box":
+        """With its `exits` filled in."""
+        ends = {f"{name}_{SIDES[j]}": (k, j) for k, name in enumerate(variables) for j in range(2)}
+        names = dict.fromkeys(known_boundary(name, ends) for name in self.absorbing)
+        box = Box(self.bounds, self.periodic, list(names))
+        for place, name in enumerate(names):
+            if self.periodic[ends[name][0]] or np.isinf(self.bounds[ends[name]]):
+                raise InputError(
+                    f"The boundary '{name}' can't absorb, because domain.box has no wall there: "
+                    "that end is infinite or periodic."
+                )
+            box.exits[ends[name]] = place
+        return box
 
     @classmethod
     def whole_space(cls, dimension: int) -> "Box":
@@ -72,4 +110,22 @@ class Box:
         return np.clip(self.wrap(points), self.lower, self.upper)
 
     def __repr__(self) -> str:
-        return f"Box({self.bounds.tolist()}, periodic={self.periodic.tolist()})"
+        absorbing = f", absorbing={list(self.absorbing)}" * bool(self.absorbing)
+        return f"Box({self.bounds.tolist()}, periodic={self.periodic.tolist()}{absorbing})"
+
+
+def boundary_names(names: Any) -> tuple[str, ...]:
+    """A mesh's group may go by its number."""
+    names = [names] if isinstance(names, str | int) else names
+    if not isinstance(names, list | tuple) or any(type(x) not in (str, int) for x in names):
+        raise InputError('domain.absorbing must be a list of names, such as ["x_min", "x_max"].')
+    return tuple(map(str, names))
+
+
+def known_boundary(name: str, known: Collection[str]) -> str:
+    """As it is spelt there."""
+    alike = [each for each in known if each.casefold() == name.strip().casefold()]
+    if name in known or len(alike) == 1:
+        return name if name in known else alike[0]
+    hint = suggest(name, known) if known else "The mesh has none: give it physical groups."
+    raise InputError(f"domain.absorbing has the unknown boundary '{name}'. {hint}")

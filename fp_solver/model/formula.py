@@ -132,7 +132,7 @@ class Formula:
         if name in self._numbers:
             return np.float64(self._numbers[name])
         if name == "t":
-            hint = "Formulas that depend on time are not supported."
+            hint = "Only temperature, potential and force may depend on the time."
         else:
             hint = suggest(name, [*self._symbols, *self._numbers])
         raise InputError(

@@ -61,7 +61,7 @@ def call_user(
     with np.errstate(all="ignore"):
         values = np.asarray(function(*arguments))
     if values.shape != shape or values.dtype.kind not in "biuf":
-        given = " and ".join(str(argument.shape) for argument in arguments)
+        given = " and ".join(str(np.shape(argument)) for argument in arguments)
         raise InputError(
             f"{label} returned {values.dtype} values of shape {values.shape} for arguments of "
             f"shape {given}. It must return real numbers of shape {shape}."

@@ -8,7 +8,7 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, numbers
-from fp_solver.model.domain import Box
+from fp_solver.model.domain import Box, Geometry
 from fp_solver.model.functions import Function, FunctionLike, describe_point
 
 NO_START = (
@@ -103,13 +103,13 @@ class Samples:
             raise InputError("initial.samples must hold at least one point, with a row a point.")
         self.dimension = self.points.shape[1]
 
-    def within(self, domain: Box) -> Array:
+    def within(self, domain: Box | Geometry) -> Array:
         """The points, wrapped round any period."""
-        points = domain.wrap(self.points)
+        points = domain.wrap(self.points) if isinstance(domain, Box) else self.points
         if (outside := ~domain.contains(points)).any():
             raise InputError(
                 f"The start has the point {describe_point(points[outside][0])}, which is outside "
-                "[domain] box. Move the point, or widen the box."
+                "the domain. Move the point, or widen the domain."
             )
         return points
 

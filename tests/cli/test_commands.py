@@ -81,7 +81,7 @@ def test_a_missed_tolerance_exits_1_and_keeps_the_result(capsys):
         (HEAD + 'potential = "x**2"\n' + TORUS + TAIL, "", "not periodic"),
         (HEAD + 'interaction = "exp(-x**2)"\n' + TORUS + TAIL, "", "not periodic"),
         (HEAD + TAIL + "[mesh]\ncells = 1000000000\ndegree = 30", "", "too large for memory"),
-        (HEAD + 'force = ["1"]' + TAIL, "", "not supported"),
+        (HEAD + 'force = ["1", "2"]' + TAIL, "", "one formula for each"),
         (HEAD + "[initial]\npoint = [0]", "", "end_time"),
         (HEAD + "[solve]\nend_time = 1", "", "no start"),
         ('variables = ["a", "b", "c", "d"]\ntemperature = 1', "", "1 to 3"),

@@ -1,0 +1,1 @@
+"""Meshed domains: their cells, which may be curved, and their walls."""
