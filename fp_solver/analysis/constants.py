@@ -93,7 +93,7 @@ def shapes_of(terrain: Terrain, constants: Constants, frame: Array) -> Shapes:
     spectrum, extremum = constants.spectrum, constants.extremum
     space = spectrum.form.space if spectrum else _holding_mass(terrain.measure)
     heights = terrain.measure.heights(space)
-    log_density = Snapshot(space, -heights - gibbs_density(heights, space.weights)[1])
+    log_density = Snapshot(space, -heights - gibbs_density(heights, space)[1])
     fields = spectrum.form.field(spectrum.vectors) if spectrum else np.empty(0)
     # The sign is free. This one makes each mode positive where it first is large.
     signs = [np.sign(x.flat[np.argmax(abs(x) > abs(x).max() / 2)]) for x in fields]

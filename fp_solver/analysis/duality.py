@@ -1,6 +1,7 @@
 """The dual objective, from the conjugate losses. It uses neither L nor the entropy of q."""
 
 from fp_solver.fem.parts import RiskPart
+from fp_solver.fem.space import integral
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 
@@ -14,6 +15,7 @@ def dual_objective(
         if isinstance(part, RiskPart):
             total -= part.risk.conjugate(part.source.predictions(density))
         else:  # the conjugate of any convex term, at its own variation
-            masses = variation.space.weights * density
-            total -= float(masses @ part.expand(density)[0]) - part.energy(density)
+            total -= float(
+                integral(variation.space, density * part.expand(density)[0])
+            ) - part.energy(density)
     return total

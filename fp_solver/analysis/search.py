@@ -207,7 +207,7 @@ class Search:
     def _slopes(self, origin: Trial, direction: Array, shares: Array) -> Array:
         variation, weights = origin.variation, origin.space.weights
         fields = origin.field + shares[:, None] * direction
-        densities, _ = gibbs_density((variation.fixed + fields) / origin.temperature, weights)
+        densities, _ = gibbs_density((variation.fixed + fields) / origin.temperature, origin.space)
         masses = weights * densities
         centred = direction - (masses @ direction)[:, None]
         return (masses * centred * (fields - variation.induced(densities))).sum(axis=1)
@@ -245,7 +245,7 @@ def _gap(one: Trial, other: Trial) -> float:
 def _peak_width(trial: Trial) -> Array:
     """Along each variable: σ for a Gaussian."""
     space, masses = trial.space, trial.space.weights * trial.density
-    sharpness = [masses @ space.derivative(k, trial.heights) ** 2 for k in range(space.dimension)]
+    sharpness = [masses @ slope**2 for slope in space.gradient(trial.heights)]
     return 1 / np.sqrt(sharpness + (40 / np.ptp(space.points, axis=0)) ** 2 / 10)
 
 

@@ -1,6 +1,7 @@
 """Takes a candidate to a stationary state on a mesh that holds it, and estimates the error."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -212,3 +213,7 @@ class Settler:
         points = lookout.rays(self.bounds, np.geomspace(0.03, 1e3, 25))
         mode = blank.space.points[blank.density.argmax()]
         return float(lookout.height(mode) - lookout.height(points).min())
+
+
+def make_settler(case: Case, tolerance: float, integrals_only: bool, team: Any) -> Settler:
+    return Settler(case, tolerance, integrals_only)

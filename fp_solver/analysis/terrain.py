@@ -152,7 +152,7 @@ class Terrain:
     @cached_property
     def log_normaliser(self) -> float:
         """Roughly."""
-        return float(gibbs_density(self._heights, self.space.weights)[1])
+        return float(gibbs_density(self._heights, self.space)[1])
 
     def _with_far_wells(self, bounds: Array) -> Array:
         lookout, paths = self.measure.lookout, self.tails.paths

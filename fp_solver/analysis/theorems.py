@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from fp_solver.analysis.duality import dual_objective
-from fp_solver.analysis.settling import Lost, NoState, Settled, Settler
+from fp_solver.analysis.settling import Lost, NoState, Settled, Settler, make_settler
 from fp_solver.errors import InputError
 from fp_solver.evolution.diagnostics import Measurement, Reading, divergence_error
 from fp_solver.evolution.entropies import Deviation
 from fp_solver.evolution.result import Result
 from fp_solver.fem.gibbs import Gibbs
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.fem.space import Space
+from fp_solver.fem.space import Space, integral
+from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
@@ -29,14 +30,14 @@ FITTED_SHARE = 0.25  # of the time in which L − L* is clear: the last part, wh
 
 
 class TheoremObserver:
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, case: Case, team: Team = ALONE) -> None:
+        self._case, self._team = case, team
         self._first: Snapshot | None = None
         self._mesh: tuple[Space, Array] | None = None
 
     def __call__(self, reading: Reading, measured: Measurement) -> dict[str, float]:
         self._first = self._first or reading.snapshot
-        if self._not_convex:
+        if self._obstacle:
             return {}
         track, temperature, columns = reading.track, self._case.temperature, {}
         if isinstance(measured.gibbs, Gibbs):
@@ -57,9 +58,12 @@ class TheoremObserver:
 
     def conclude(self, result: Result) -> Result:
         """The result, with its summary of the theorems."""
+        self._first = self._first or next(iter(result.states.values()), None)
         if self._first is None:
             return result
-        if reason := self._not_convex:
+        if reason := self._driven:
+            note = f"The paper's theorems don't apply, because {reason}."
+        elif reason := self._obstacle:
             note = (
                 f"The energy is not known to be convex, because {reason}. So {STATEMENTS[0]}, "
                 f"{STATEMENTS[1]} and {STATEMENTS[2]} don't apply, and the duality gap does not "
@@ -73,17 +77,28 @@ class TheoremObserver:
         summary = {"apply": False, "reason": reason, "not_applicable": list(STATEMENTS)}
         return replace(result, theorems=summary, notes=(*result.notes, note))
 
+    @property
+    def _driven(self) -> str | None:
+        case = self._case
+        if not case.is_gradient_flow:
+            return "boundaries absorb" if case.exits else "a force drives the density"
+        return (
+            "L depends on the time: it and p_q are those of each moment" * case.energy_moves or None
+        )
+
     @cached_property
-    def _not_convex(self) -> str | None:
+    def _obstacle(self) -> str | None:
         assert self._first is not None
-        return why_not_convex(self._case, self._first.space.bounds)
+        return self._driven or why_not_convex(self._case, self._first.space.bounds)
 
     @cached_property
     def _optimum(self) -> tuple[Settler, Settled] | str:
         """q*, or why there is none."""
         try:
-            settler = Settler(self._case, self._case.tolerance / 4, integrals_only=True)
-            optimum = settler.settle(settler.first(), descend=True)
+            with self._team.jointly():
+                team = self._team if self._case.geometry else ALONE
+                settler = make_settler(self._case, self._case.tolerance / 4, True, team)
+                optimum = settler.settle(settler.first(), descend=True)
         except (Lost, NoState):
             return "no stationary state exists"
         except InputError:  # a formula need only be sound where the run goes
@@ -111,7 +126,7 @@ class TheoremObserver:
         gap = values["free_energy"] - best.free_energy
         divergence = (
             values["entropy"] / temperature
-            + (space.weights * density) @ heights
+            + integral(space, density * heights)
             + best.log_normaliser
         )
         error = optimum.error + (self._case.tolerance if np.isnan(reading.error) else reading.error)
@@ -125,9 +140,9 @@ class TheoremObserver:
                 if variation.parts
                 else (measured.g,) * 2
             )
-            middle, end = (space.weights * deviation.change) @ np.array(
-                [midway - at_rest, measured.g - at_rest]
-            ).T
+            middle, end = integral(
+                space, deviation.change * np.array([midway - at_rest, measured.g - at_rest])
+            )
             gap = temperature * divergence + max(4 * middle + end, 0) / 6
             doubt += abs(2 * middle - end) / 3 / temperature
         steepest = np.fmax(values["kl"], max(gap / temperature, 0))

@@ -28,7 +28,7 @@ class Trial:
         self.variation, self.temperature, self.field = variation, temperature, field
         self.space, self.motions = variation.space, motions
         self.heights = (variation.fixed + field) / temperature
-        self.density, logarithm = gibbs_density(self.heights, self.space.weights)
+        self.density, logarithm = gibbs_density(self.heights, self.space)
         self.log_normaliser = float(logarithm)
 
     def with_field(self, field: Array) -> "Trial":

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import SteadyResult
@@ -10,21 +11,22 @@ from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.passes import Progress, evolve
 from fp_solver.evolution.result import Result
+from fp_solver.fem.team import Team
 from fp_solver.io.folder import require_writable, write_folder
 from fp_solver.io.result_file import FORMATS, AnyResult
 from fp_solver.model.case import Case
 
 
-def solve(case: Case, progress: Progress | None = None) -> Result:
+def solve(case: Case, progress: Progress | None = None, *, comm: Any = None) -> Result:
     """Evolves the density to the case's tolerance. It writes no files.
 
     `progress` is called after each step, with the time reached and the number of the pass.
     A ToleranceError holds what was computed, as its `result`.
     """
     require_case(case, "solve")
-    with one_thread():
-        observer = TheoremObserver(case)
-        return vouched(observer.conclude(evolve(case, progress, observer)))
+    with one_thread(), (team := Team(comm)).jointly():
+        observer = TheoremObserver(case, team)
+        return vouched(observer.conclude(evolve(case, progress, observer, team)))
 
 
 def require_case(case: Case, function: str) -> None:

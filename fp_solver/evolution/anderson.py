@@ -3,14 +3,15 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from fp_solver.fem.team import Team
 from fp_solver.model.arrays import Array
 
 
 class Anderson:
     """Mixes the last `depth` iterates so that the weighted sum of squared updates is least."""
 
-    def __init__(self, depth: int, size: int, scales: Array) -> None:
-        self._scales = scales
+    def __init__(self, depth: int, size: int, scales: Array, team: Team) -> None:
+        self._scales, self._team = scales, team
         self._updates, self._images = np.empty((2, depth, size), scales.dtype)
         self._gram = np.empty((depth, depth))
         self._damping = 1 + max(25 * float(np.finfo(scales.dtype).eps), 1e-12)
@@ -34,11 +35,11 @@ class Anderson:
             self._count += 1
             np.subtract(scaled, last[0], out=self._updates[slot])
             np.subtract(image, last[1], out=self._images[slot])
-            products = self._updates[: self._count] @ self._updates[slot]
+            products = self._team.sum(self._updates[: self._count] @ self._updates[slot])
             self._gram[slot, : len(products)] = self._gram[: len(products), slot] = products
             self._gram[slot, slot] *= self._damping
         if used := min(self._count, len(self._gram)):
-            right = self._updates[:used] @ scaled
+            right = self._team.sum(self._updates[:used] @ scaled)
             _, mixture, failed = lapack.dposv(self._gram[:used, :used], right)
             if failed:
                 self._count = 0

@@ -6,14 +6,15 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from fp_solver.errors import InputError
+from fp_solver.evolution.currents import current_columns, exit_columns, flow_columns
 from fp_solver.evolution.entropies import Deviation, Entropies
-from fp_solver.evolution.gibbs import GibbsFinder
-from fp_solver.evolution.pair import Track
+from fp_solver.evolution.gibbs import GibbsFinder, MeshGibbsFinder
+from fp_solver.evolution.track import Track
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.gibbs import Gibbs
 from fp_solver.fem.moments import moments
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.fem.space import Space
+from fp_solver.fem.space import Space, integral
 from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -41,7 +42,7 @@ def covariance_column(case: Case, first: int, second: int) -> str:
 
 def moment_columns(case: Case, space: Space, density: Array) -> dict[str, float]:
     mean, covariance = moments(space, density)
-    values = {"mass": float(space.weights @ density)}
+    values = {"mass": float(integral(space, density))}
     values |= zip(mean_columns(case), mean, strict=True)
     return values | {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
 
@@ -57,6 +58,7 @@ def history_columns(case: Case) -> list[str]:
         *(term.name for term in case.energy_terms),
         *ENTROPY_COLUMNS,
         *THEOREM_COLUMNS,
+        *flow_columns(case),
         *case.observables,
     ]
     if repeated := [name for name in columns if columns.count(name) > 1]:
@@ -71,7 +73,7 @@ def history_columns(case: Case) -> list[str]:
 class Measurement:
     values: dict[str, float]  # NaN for what does not exist
     predictions: Array | None
-    gibbs: Gibbs | str
+    gibbs: Gibbs | str | None  # or why it was not found, or None if it has no meaning
     g: Array
     holds_gibbs: bool  # whether all of p_q lies on q's mesh
 
@@ -93,53 +95,62 @@ class Reading:
 class Diagnostics:
     def __init__(self, case: Case, start: Start, accuracy: float) -> None:
         self._case, self._start, self._accuracy = case, start, accuracy
-        self._finder = GibbsFinder(case, start, accuracy)
+        self._finder = (
+            MeshGibbsFinder(case, accuracy) if case.geometry else GibbsFinder(case, start, accuracy)
+        )
         self._observables = case.observed_functions()
 
     def measure(self, reading: Reading) -> Measurement:
         time, track, snapshot = reading.time, reading.track, reading.snapshot
         # A rough start's track holds only its projection, which has its moments but not its shape.
         rough = time == 0 and self._start.rough
-        case, space, density = self._case, track.space, track.density
-        variation = track.stepper.variation
-        values = moment_columns(case, space, density)
-        g = variation(density)
-        gibbs = self._finder.find(track, snapshot, g, time in case.saved_times)
-        values |= self._entropies(reading, g / case.temperature, gibbs, rough)
-        energies = variation.energies(density)
-        values |= energies | {"free_energy": sum(energies.values()) + values["entropy"]}
-        clear = values["kl"] > RATIO_FLOOR * values["kl_error"]
-        values["lsi_ratio"] = values["fisher"] / (2 * values["kl"]) if clear else np.nan
-        values["duality_gap"] = case.temperature * values["kl"]
+        space, variation, temperature = track.space, track.variation, track.case.temperature
+        values = moment_columns(self._case, space, track.density)
         for name, function in self._observables.items():
             values[name] = (
                 self._start.expectation(function, self._accuracy)
                 if rough
                 else expectation(function, snapshot, self._accuracy)
             )
-        features, held = variation.features, 0.0
+        if self._case.forces and not rough:
+            values |= current_columns(track, reading.noise)
+        density, gibbs, held = track.density, None, 0.0
+        if self._case.exits:
+            values = values if track.ledger.survival else {}
+            values |= exit_columns(track) | {"mass": min(track.ledger.survival, 1)}
+            density = track.ledger.survival * density
+        g, energies = variation(density), variation.energies(density)
+        values |= energies
+        if self._case.is_gradient_flow:
+            gibbs = self._finder.find(track, snapshot, g, time in self._case.saved_times)
+            values |= self._entropies(reading, g / temperature, gibbs, rough)
+            values["free_energy"] = sum(energies.values()) + values["entropy"]
+            clear = values["kl"] > RATIO_FLOOR * values["kl_error"]
+            values["lsi_ratio"] = values["fisher"] / (2 * values["kl"]) if clear else np.nan
+            values["duality_gap"] = temperature * values["kl"]
+        elif not self._case.exits:
+            values["entropy"] = self._entropies(reading, g / temperature, None, rough)["entropy"]
         if isinstance(gibbs, Gibbs):
-            held = float(
-                space.weights
-                @ np.exp((-g / case.temperature - gibbs.log_normaliser).clip(-300, 300))
+            held = integral(
+                space, np.exp((-g / temperature - gibbs.log_normaliser).clip(-300, 300))
             )
         return Measurement(
             {name: float(x) if np.isfinite(x) else np.nan for name, x in values.items()},
-            features.predictions(density) if features else None,
+            variation.features.predictions(density) if variation.features else None,
             gibbs,
             g,
             bool(abs(held - 1) < 2 * self._accuracy),
         )
 
     def _entropies(
-        self, reading: Reading, heights: Array, gibbs: Gibbs | str, rough: bool
+        self, reading: Reading, heights: Array, gibbs: Gibbs | str | None, rough: bool
     ) -> dict[str, float]:
         space, density, error = reading.track.space, reading.track.density, reading.error
         normaliser = gibbs.log_normaliser if isinstance(gibbs, Gibbs) else np.nan
         doubt = max(error, 1e-14)
         if rough:
             q_log_q, fisher = self._start.entropy(self._accuracy), np.nan
-            kl = q_log_q + float(space.weights @ (density * heights)) + normaliser
+            kl = q_log_q + float(integral(space, density * heights)) + normaliser
         else:
             entropies = Entropies(space, density, heights)
             entropies = entropies.refine(reading.snapshot, error, self._accuracy)
@@ -154,7 +165,7 @@ class Diagnostics:
                 q_log_q = kl - normaliser - entropies.mean_height()
             else:
                 q_log_q, fisher, kl = entropies.q_log_q(), entropies.fisher(), np.nan
-        entropy = self._case.temperature * q_log_q
+        entropy = reading.track.case.temperature * q_log_q
         doubt = divergence_error(kl, error, doubt)
         return {"entropy": entropy, "kl": kl, "kl_error": doubt, "fisher": fisher}
 

@@ -9,10 +9,10 @@ from scipy.special import xlogy
 from fp_solver.fem import indicators
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import fit
-from fp_solver.fem.flux import flux, slopes_of
+from fp_solver.fem.flux import fluxes, slopes_of
 from fp_solver.fem.gibbs import gibbs_density
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.fem.space import Space
+from fp_solver.fem.space import Space, integral
 from fp_solver.model.arrays import Array
 
 # How much less well a mesh may resolve q log q than q, before that is put down to a dip in q.
@@ -28,7 +28,7 @@ class Deviation:
 
     def __init__(self, space: Space, density: Array, heights: Array, noise: float) -> None:
         self._space, self._density, self._heights, self._noise = space, density, heights, noise
-        self.gibbs, _ = gibbs_density(heights, space.weights)
+        self.gibbs, _ = gibbs_density(heights, space)
         self.change = density - self.gibbs
         self._clarity = np.where(density > 0, abs(self.change) / noise, 0)
 
@@ -39,19 +39,20 @@ class Deviation:
         excess = self.change[kept] / gibbs
         ratio = np.where(abs(excess) < 0.5, np.log1p(excess.clip(-0.5)), np.log(density / gibbs))
         terms = self._space.weights[kept] * _divergence_terms(density, gibbs, ratio)
-        floor = (8 * self._noise / self.gibbs.max()) ** 2
-        return float(terms.sum()), float(terms[self._clarity[kept] < 10].sum() + floor)
+        team = self._space.team
+        total, doubt = team.sum(np.array([terms.sum(), terms[self._clarity[kept] < 10].sum()]))
+        return float(total), float(doubt + (8 * self._noise / team.max(self.gibbs.max())) ** 2)
 
     def fisher(self) -> float:
         space, kept = self._space, self._clarity > 2
         # Where q − p passes through zero in the bulk, its slope is at its largest.
-        kept |= self.gibbs > 10 * self.gibbs[kept].min(
-            initial=np.inf, where=self._clarity[kept] > 10
+        kept |= self.gibbs > 10 * space.team.min(
+            self.gibbs.min(initial=np.inf, where=self._clarity > 10)
         )
         kept &= self._density > 10 * self._noise
-        slopes = enumerate(slopes_of(space, self._heights))
-        squares = sum(flux(space, k, 1.0, self.change, slope)[kept] ** 2 for k, slope in slopes)
-        return float(space.weights[kept] @ (squares / self._density[kept]))
+        parts = fluxes(space, 1.0, self.change, slopes_of(space, self._heights))
+        squares = sum(part[kept] ** 2 for part in parts)
+        return float(space.team.sum(space.weights[kept] @ (squares / self._density[kept])))
 
 
 def _divergence_terms(density: Array, gibbs: Array, ratio: Array) -> Array:
@@ -69,7 +70,7 @@ class Entropies:
 
     def __init__(self, space: Space, density: Array, heights: Array) -> None:
         self._space, self._density, self._heights = space, density, heights
-        self._noise = max(-density.min(), 1e-16 * density.max())
+        self._noise = space.team.max(max(-density.min(), 1e-16 * density.max()))
         self._refined = False
 
     def refine(self, snapshot: Snapshot, error: float, accuracy: float) -> "Entropies":
@@ -102,31 +103,32 @@ class Entropies:
         return on(fit(sample, home, allowed, np.inf, edges, max(50_000, 6 * home.size)).space)
 
     def q_log_q(self) -> float:
-        return float(self._space.weights @ xlogy(self._density, abs(self._density)))
+        return float(integral(self._space, xlogy(self._density, abs(self._density))))
 
     def mean_height(self) -> float:
-        return float(self._space.weights @ (self._density * self._heights))
+        return float(integral(self._space, self._density * self._heights))
 
     def divergence(self, log_normaliser: float, same_mesh: bool) -> float:
         """KL(q‖p). With `same_mesh`, p was normalised on q's space, and no digits cancel."""
-        weights, density = self._space.weights, self._density
+        space, density = self._space, self._density
         log_gibbs = -self._heights - log_normaliser
         ratio = self._log_ratio(log_gibbs)
         if not same_mesh:
-            return max(float(weights @ (density * ratio)), 0.0)
+            return max(float(integral(space, density * ratio)), 0.0)
         gibbs = np.exp(np.maximum(log_gibbs, -300))
-        return max(float(weights @ _divergence_terms(density, gibbs, ratio)), 0.0)
+        return max(float(integral(space, _divergence_terms(density, gibbs, ratio))), 0.0)
 
     def fisher(self) -> float:
         """I(q‖p) as ∫ (∇q + q∇g/λ)·∇log(q/p), which divides by no noisy q."""
         space, density, heights = self._space, self._density, self._heights
-        if self._refined:
-            return float(self._pointwise_fisher() @ space.weights)
+        # The points of a simplex give log q no slope that is tied to the next cell's.
+        if self._refined or space.size != len(density):
+            return float(integral(space, self._pointwise_fisher()))
         # It needs log p only up to a constant. One that matches q's peak keeps the noise least.
-        peak = density.argmax()
-        ratio = self._log_ratio(heights[peak] - heights + np.log(density[peak]))
+        height, peak = space.team.at_peak(density, np.array([heights, density]).T)
+        ratio = self._log_ratio(height - heights + np.log(peak))
         pairs = zip(self._fluxes(), slopes_of(space, ratio), strict=True)
-        return max(float(sum(space.weights @ (one * other) for one, other in pairs)), 0.0)
+        return max(float(integral(space, sum(one * other for one, other in pairs))), 0.0)
 
     def _pointwise_fisher(self) -> Array:
         """This stays bounded at a zero of q, where log q does not."""
@@ -138,8 +140,7 @@ class Entropies:
         )
 
     def _fluxes(self) -> list[Array]:
-        slopes = enumerate(slopes_of(self._space, self._heights))
-        return [flux(self._space, k, 1.0, self._density, slope) for k, slope in slopes]
+        return list(fluxes(self._space, 1.0, self._density, slopes_of(self._space, self._heights)))
 
     def _log_ratio(self, log_gibbs: Array) -> Array:
         """log(q/p), with |q| kept above its noise, and 0 where both are lost in that noise."""

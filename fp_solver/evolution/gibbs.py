@@ -5,18 +5,21 @@ It may lie far from q, or be far narrower, and then it gets a mesh of its own.
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.evolution.pair import Track
+from fp_solver.evolution.track import Track
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import plain_space, quadrature_allowance
-from fp_solver.fem.gibbs import Gibbs, GibbsFitter, normalised
+from fp_solver.fem.gibbs import Gibbs, GibbsFitter, gibbs_density, normalised
 from fp_solver.fem.lookout import Lookout
+from fp_solver.fem.patches import Patches
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
+from fp_solver.fem.subdivision import subdivide
 from fp_solver.fem.variation import Coupling, Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -30,12 +33,11 @@ class GibbsFinder:
     """Follows p_q along a run."""
 
     def __init__(self, case: Case, start: Start, accuracy: float) -> None:
-        self._case, self._coupling = case, Coupling(case, accuracy)
+        self._case, self._away = case, _Away(Coupling(case, accuracy))
         pins = Pins(case, accuracy, *start.representatives)
         cell_error = max(quadrature_allowance(accuracy, pins.smooth), 10 * accuracy)
         self._fitter = GibbsFitter(pins, cell_error, max(accuracy / 4, 1e-15), 0)
         self._was_home = False
-        self._away: tuple[Variation, Variation] | None = None
         self._last: Gibbs | str | None = None
 
     def find(self, track: Track, snapshot: Snapshot, g: Array, saved: bool) -> Gibbs | str:
@@ -43,22 +45,23 @@ class GibbsFinder:
 
         At a `saved` time, it may take a larger mesh.
         """
-        variation, last = track.stepper.variation, self._last
-        near = snapshot.space is track.space and self._is_near(snapshot, g)
-        at_home = self._at_home(snapshot.space, g) if near else None
+        variation, last, heights = track.variation, self._last, g / track.case.temperature
+        on_box = isinstance(snapshot.space, BoxSpace)
+        near = on_box and self._is_near(snapshot, heights)
+        at_home = self._at_home(snapshot.space, heights) if near else None
         self._was_home = at_home is not None
-        if last is not None and not variation.parts:
+        if last is not None and not (variation.parts or self._case.energy_moves):
             # Sharing q's mesh lets the errors of q and p_q cancel in their divergence.
             agrees = at_home and isinstance(last, Gibbs) and self._agree(at_home, last)
             return at_home if at_home and agrees else last
-        lookout = Lookout.of(self._case, variation, track.density)
+        lookout = Lookout.of(track.case, variation, track.density)
         if not lookout.confines(snapshot.space.bounds):
             self._last = NOT_CONFINED
             return self._last
         first = last.snapshot.space if isinstance(last, Gibbs) else snapshot.space
-        if self._case.mesh.degree and not isinstance(last, Gibbs):
+        if (self._case.mesh.degree or not on_box) and not isinstance(last, Gibbs):
             first = plain_space(self._case.box, first.bounds, [4] * first.dimension, 16)
-        room = max(LEAST_ROOM[snapshot.dimension], 3 * track.space.size)
+        room = max(LEAST_ROOM[snapshot.dimension], 3 * track.space.size * on_box)
         fitter = replace(self._fitter, room=room * (5 if saved or not variation.parts else 1))
         try:
             self._last = self._search(track, lookout, fitter, at_home or first) or NOT_RESOLVED
@@ -66,19 +69,19 @@ class GibbsFinder:
             self._last = NOT_RESOLVED
         return self._last
 
-    def _is_near(self, snapshot: Snapshot, g: Array) -> bool:
+    def _is_near(self, snapshot: Snapshot, heights: Array) -> bool:
         """Whether q's mesh has a chance of holding p_q: a quick look at q's peak."""
         if not isinstance(self._last, Gibbs):
             return True
         peak = snapshot.values.argmax()
-        log_gibbs = -g[peak] / self._case.temperature - self._last.log_normaliser
+        log_gibbs = -heights[peak] - self._last.log_normaliser
         return bool(abs(log_gibbs - np.log(snapshot.values[peak])) < 1.5) or self._was_home
 
     def _agree(self, one: Gibbs, other: Gibbs) -> bool:
         return abs(one.log_normaliser - other.log_normaliser) < 4 * self._fitter.end_error
 
-    def _at_home(self, space: BoxSpace, g: Array) -> Gibbs | None:
-        gibbs = normalised(space, g / self._case.temperature)
+    def _at_home(self, space: BoxSpace, heights: Array) -> Gibbs | None:
+        gibbs = normalised(space, heights)
         return gibbs if self._fitter.holds(gibbs) else None
 
     def _search(
@@ -86,7 +89,7 @@ class GibbsFinder:
     ) -> Gibbs | None:
         @lru_cache(maxsize=1)
         def heights(target: BoxSpace) -> Array:
-            return self._variation(track, target)(track.density) / self._case.temperature
+            return self._away.on(track, target)(track.density) / track.case.temperature
 
         if isinstance(first, BoxSpace):
             mode, ends = normalised(first, heights(first)).mode, first.bounds
@@ -99,8 +102,41 @@ class GibbsFinder:
         gibbs, held = fitter.complete(heights, lambda: lookout, first)
         return gibbs if held else None
 
-    def _variation(self, track: Track, target: BoxSpace) -> Variation:
+
+class MeshGibbsFinder:
+    """The same on a meshed domain, where p_q takes q's cells, and halves them as it needs."""
+
+    def __init__(self, case: Case, accuracy: float) -> None:
+        self._case, self._away = case, _Away(Coupling(case, accuracy))
+        self._allowed = max(accuracy**0.75, 10 * accuracy)
+        self._last: Gibbs | str | None = None
+
+    def find(self, track: Track, snapshot: Snapshot, g: Array, saved: bool) -> Gibbs | str:
+        home, temperature = snapshot.space, track.case.temperature
+        changes = track.variation.parts or self._case.energy_moves
+        tried: list[Gibbs] = []
+
+        def sample(patches: Patches, _: Array) -> Array:
+            field = g if patches is home else self._away.on(track, patches)(track.density)
+            values, logarithm = gibbs_density(field / temperature, patches)
+            tried[:] = [Gibbs(float(logarithm), Snapshot(patches, values))]
+            return values
+
+        if self._last is None or changes:
+            held = subdivide(home, sample, self._allowed).converged
+            self._last = tried[0] if held else NOT_RESOLVED
+        return self._last
+
+
+class _Away:
+    """A track's variation on other spaces. It keeps the last."""
+
+    def __init__(self, coupling: Coupling) -> None:
+        self._coupling = coupling
+        self._last: tuple[Variation, Variation] | None = None
+
+    def on(self, track: Track, target: Any) -> Variation:
         home = track.stepper.variation
-        if self._away is None or self._away[0] is not home or self._away[1].space is not target:
-            self._away = home, self._coupling.away(home, track.density, target)
-        return self._away[1]
+        if self._last is None or self._last[0] is not home or self._last[1].space is not target:
+            self._last = home, self._coupling.away(track.variation, track.density, target)
+        return self._last[1].at(track.time)

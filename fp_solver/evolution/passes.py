@@ -7,12 +7,14 @@ from time import perf_counter
 import numpy as np
 
 from fp_solver.errors import ToleranceError
+from fp_solver.evolution.diagnostics import history_columns
 from fp_solver.evolution.march import March
 from fp_solver.evolution.recorder import Observer, Recorder
 from fp_solver.evolution.result import Result
+from fp_solver.fem.mesh_start import mesh_start
 from fp_solver.fem.policy import choose_resolution, require_solvable
-from fp_solver.fem.resolution import Resolution
-from fp_solver.fem.start import Start, prepare_start
+from fp_solver.fem.start import ResumedStart, Start, prepare_start
+from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.case import Case
 from fp_solver.model.derivatives import check_derivatives
 from fp_solver.model.symmetry import check_symmetries
@@ -20,30 +22,64 @@ from fp_solver.model.symmetry import check_symmetries
 MOST_PASSES = 6
 # Of the tolerance. In one dimension, extra accuracy costs far less than a second pass.
 FIRST_SHARE = {1: 0.2, 2: 1.0, 3: 1.0}
+STOPPED = "The run was stopped"
 FINEST = 3e-14  # local accuracy: below this, round-off drowns the indicators
 
 # Called after each step with the time reached, and the number of the pass, from 1.
 type Progress = Callable[[float, int], None]
 
 
+# Called after each step, with a function that gives the result so far.
+type Keeper = Callable[[Callable[[], Result]], None]
+
+
 def evolve(
-    case: Case, progress: Progress | None = None, observer: Observer | None = None
+    case: Case,
+    progress: Progress | None = None,
+    observer: Observer | None = None,
+    team: Team = ALONE,
+    keeper: Keeper | None = None,
+    earlier: Result | None = None,
 ) -> Result:
-    """The best result, whose `failure` says why if it misses the tolerance."""
-    began = perf_counter()
+    """The best result, whose `failure` says why if it misses the tolerance.
+
+    With an `earlier` one, the first pass goes on from its checkpoint.
+    """
+    began = perf_counter() - (earlier.seconds if earlier else 0)
     require_solvable(case)
     case.run_times()
-    accuracy = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST)
+    accuracy, first = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST), 0
+    if earlier is not None and earlier.checkpoint is not None:
+        accuracy, first = min(accuracy, earlier.checkpoint.accuracy), earlier.checkpoint.attempt
+
+    def on_step(time: float, so_far: Callable[[], Result]) -> None:
+        if progress:
+            progress(time, attempt + 1)
+        if keeper:
+            keeper(lambda: _stopped(replace(so_far(), seconds=perf_counter() - began)))
+
     best, last, stalls, hopeless = None, (0, np.inf), 0, False
-    for attempt in range(MOST_PASSES):
-        start = prepare_start(case, accuracy)
-        if not attempt:
+    for attempt in range(first, MOST_PASSES):
+        resumed = earlier if attempt == first and earlier and earlier.checkpoint else None
+        start = _start_of(case, accuracy, team, resumed)
+        if attempt == first:
             check_symmetries(case, start.bounds)
             check_derivatives(case, *start.representatives)
-        resolution = choose_resolution(case, start, accuracy, attempt)
+        resolution = choose_resolution(case, start, accuracy, attempt, team)
         final = hopeless or attempt == MOST_PASSES - 1 or accuracy <= FINEST
-        report = (lambda time, n=attempt + 1: progress(time, n)) if progress else None
-        result = _one_pass(case, start, resolution, accuracy, final, report, observer)
+        recorder = Recorder(case, start, resolution, (accuracy, attempt), observer, resumed)
+        checkpoint = resumed.checkpoint if resumed else None
+        try:
+            ended = checkpoint and checkpoint.time >= case.saved_times[-1]
+            for moment in () if ended else March(case, start, resolution, accuracy, checkpoint):
+                recorder.add(moment)
+                on_step(moment.time, recorder.result)
+                # Unless it is final, a pass stops at the first saved time that misses.
+                if recorder.error_estimate > case.tolerance and not (final or resolution.shortfall):
+                    break
+            result = recorder.result()
+        except ToleranceError as error:
+            result = replace(recorder.result(), failure=str(error))
         best = min(result, best or result, key=_shortcoming)
         cut_short = result.failure is None and len(result.times) < len(case.saved_times)
         if not cut_short and (result.error_estimate <= case.tolerance or result.failure or final):
@@ -57,30 +93,24 @@ def evolve(
         accuracy = max(accuracy * gain, FINEST)
     assert best is not None
     failure = _explain(best, resolution.shortfall)
-    return replace(best, seconds=perf_counter() - began, failure=failure)
+    return replace(best.whole(), seconds=perf_counter() - began, failure=failure)
 
 
-def _one_pass(
-    case: Case,
-    start: Start,
-    resolution: Resolution,
-    accuracy: float,
-    final: bool,
-    report: Callable[[float], None] | None,
-    observer: Observer | None,
-) -> Result:
-    """Unless it is `final`, it stops at the first saved time that misses the tolerance."""
-    recorder = Recorder(case, start, resolution, accuracy, observer)
-    try:
-        for moment in March(case, start, resolution, accuracy):
-            recorder.add(moment)
-            if report:
-                report(moment.time)
-            if recorder.error_estimate > case.tolerance and not (final or resolution.shortfall):
-                break
-    except ToleranceError as error:
-        return replace(recorder.result(), failure=str(error))
-    return recorder.result()
+def unstarted(case: Case) -> Result:
+    """A run that has taken no step yet."""
+    history = {name: np.empty(0) for name in history_columns(case)}
+    return _stopped(Result(case, history, None, {}, {}, np.inf, 0.0))
+
+
+def _stopped(result: Result) -> Result:
+    reached = result.history["time"].max(initial=0)
+    return replace(result, failure=f"{STOPPED} at t = {reached:.6g}. fp-solver resume finishes it.")
+
+
+def _start_of(case: Case, accuracy: float, team: Team, resumed: Result | None) -> Start:
+    if resumed is not None and resumed.checkpoint is not None:
+        return ResumedStart(resumed.checkpoint.snapshots[1])
+    return mesh_start(case, accuracy, team) if case.geometry else prepare_start(case, accuracy)
 
 
 def _shortcoming(result: Result) -> tuple[int, float]:

@@ -1,7 +1,8 @@
 """Radau IIA collocation: s stages, order 2s − 1, and L-stable."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import comb, factorial, perm
 
 import numpy as np
@@ -27,18 +28,23 @@ class Tableau:
     def stages(self) -> int:
         return len(self.nodes)
 
+    @cached_property
+    def weights(self) -> Array:
+        """Of the quadrature on the nodes."""
+        return np.linalg.inv(self.differentiation)[-1]
+
     def interpolation(self, shares: Array) -> Array:
         """Increments at the nodes to increments at other shares of the step."""
         return legendre.legvander(2 * shares - 1, self.stages) @ self.to_legendre
 
-    def local_error(self, increments: Array, weights: Array) -> float:
+    def local_error(self, increments: Array, norms: Callable[[Array], Array]) -> float:
         """An L1 estimate of the error at the step's end, from the polynomial's last two terms.
 
         On a mode exp(z), their ratio is z/(4s − 2), and the error is the last times
         z^s (s − 1)!/(2s − 1)!. No mode's error is over a tenth of its last term.
         """
         s = self.stages
-        before, last = abs(self.to_legendre[-2:] @ increments) @ weights
+        before, last = norms(self.to_legendre[-2:] @ increments)
         z = (4 * s - 2) * last / (before + 1e-300)
         return float(last * min(0.1, z**s * factorial(s - 1) / factorial(2 * s - 1)))
 

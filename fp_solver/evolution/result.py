@@ -1,12 +1,14 @@
 """What a run returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
+from fp_solver.evolution.checkpoint import Checkpoint
+from fp_solver.evolution.currents import exit_summary
 from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
 from fp_solver.fem.expectation import predict
 from fp_solver.fem.snapshot import Snapshot
@@ -28,6 +30,8 @@ class Result:
     notes: tuple[str, ...] = ()
     failure: str | None = None  # why the tolerance was not reached
     theorems: Mapping[str, Any] | None = None  # how the run bears out the paper's results
+    currents: Mapping[float, list[Snapshot]] = field(default_factory=dict)  # under a force
+    checkpoint: Checkpoint | None = None
 
     @property
     def tolerance(self) -> float:
@@ -46,12 +50,18 @@ class Result:
         rows = np.searchsorted(self.history["time"], self.times)
         return [self._describe(row) for row in rows]
 
+    @property
+    def exit(self) -> dict[str, Any] | None:
+        """With absorbing boundaries: the survival, each one's probability and the mean time."""
+        return exit_summary(self.case, self.history)
+
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
         return {
             **common_summary(self),
             "steps": max(len(self.history["time"]) - 1, 0),
             "theorems": self.theorems,
+            "exit": self.exit,
             "at": self.at,
         }
 
@@ -78,9 +88,32 @@ class Result:
         """At points shaped (m, d): never negative, and zero outside the domain."""
         return self.state(time).density(points)
 
+    def current(self, points: Any, time: float | None = None) -> Array:
+        """Under a force, the probability current q (F − ∇g) − λ ∇q, shaped as the points are."""
+        state = self.state(time)
+        found = (self.currents.get(t) for t, each in self.states.items() if each is state)
+        return read_current(next(found), points)
+
+    def whole(self) -> "Result":
+        """With every rank's part of each density."""
+        checkpoint = self.checkpoint
+        if checkpoint is not None:
+            scout, rich = (snapshot.whole() for snapshot in checkpoint.snapshots)
+            checkpoint = replace(checkpoint, snapshots=(scout, rich))
+        return replace(
+            self,
+            states={time: state.whole() for time, state in self.states.items()},
+            gibbs_pictures={time: state.whole() for time, state in self.gibbs_pictures.items()},
+            currents={t: [part.whole() for part in parts] for t, parts in self.currents.items()},
+            checkpoint=checkpoint,
+        )
+
     def sample(self, count: int, time: float | None = None, seed: Any = None) -> Array:
         """Independent points that have exactly the computed density, shaped (count, d)."""
-        return self.state(time).sample(count, seed)
+        state = self.state(time)
+        if not state.values.any():
+            raise InputError("No mass is left at that time, so there is nothing to sample.")
+        return state.sample(count, seed)
 
     def predict(self, inputs: Any, time: float | None = None) -> Array:
         """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
@@ -107,6 +140,14 @@ class Result:
             f"<Result of {self.case.name!r}: {len(self.times)} saved times, "
             f"error estimate {self.error_estimate:.1e}>"
         )
+
+
+def read_current(parts: Sequence[Snapshot] | None, points: Any) -> Array:
+    if not parts:
+        raise InputError("The current is kept for a case with a force, at saved times after 0.")
+    return np.column_stack(
+        [part.space.evaluate(part.values, part.checked(points)) for part in parts]
+    )
 
 
 def common_summary(result: Any) -> dict[str, Any]:

@@ -40,13 +40,22 @@ MOST_NODES = 2_000_000
 class AutomaticResolution:
     answers_on_scout = False
 
-    def __init__(self, case: Case, start: Start, accuracy: float) -> None:
+    def __init__(
+        self,
+        case: Case,
+        start: Start,
+        accuracy: float,
+        degree: int | None = None,
+        room: int | None = None,
+    ) -> None:
+        """On the mesh path, all cells have one `degree`, and there is `room` for so many nodes."""
         self._case, self._start, self._accuracy = case, start, accuracy
         self._allowed = max(CELL_SHARE * accuracy, ROUND_OFF)
         self._repairing = self._strict = False
         self._pins = Pins(case, accuracy, *start.representatives)
         self._truncation = Truncation(case.dimension, accuracy)
-        self._degrees = (LOWEST_DEGREE, HIGHEST_DEGREE)
+        self._degrees = (degree or LOWEST_DEGREE, degree or HIGHEST_DEGREE)
+        self._room = room or min(MOST_NODES, affordable_numbers() // (2 * ARRAYS_PER_NODE))
         if case.mesh.degree is not None:
             self.answers_on_scout, self._degrees = True, (case.mesh.degree,) * 2
         self.shortfall: str | None = None
@@ -81,8 +90,8 @@ class AutomaticResolution:
         self._degrees = LOWEST_DEGREE, FACTORABLE_DEGREE
         return space.with_axes([subdivided(axis, FACTORABLE_DEGREE) for axis in space.axes])
 
-    def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
-        return Snapshot(space, state)
+    def resume(self, scout: Snapshot) -> BoxSpace:
+        return pinned(scout.space, self._pins.within(scout.space.bounds))
 
     def review(
         self, space: BoxSpace, states: Array, demands: Demands, strict: bool
@@ -105,9 +114,11 @@ class AutomaticResolution:
         planned = self._plan(space, states, surveys, spans, coarsen=not self._repairing)
         self._repairing = not held
         if held and excess <= 1:
-            return True, planned if planned.size < WORTHWHILE * space.size else space
+            return True, planned if prod(planned.shape) < WORTHWHILE * prod(space.shape) else space
         while not self._affordable(planned):
-            self.shortfall = f"it would need more than the {space.size:,} nodes that were used"
+            self.shortfall = (
+                f"it would need more than the {prod(space.shape):,} nodes that were used"
+            )
             self._allowed *= 3
             if self._allowed > 1:
                 return True, space
@@ -169,7 +180,5 @@ class AutomaticResolution:
                 bounds[k] = survey.axis.edges[worst : worst + 2]
                 self._pins.search(bounds)
 
-    @staticmethod
-    def _affordable(space: BoxSpace) -> bool:
-        most = min(MOST_NODES, affordable_numbers() // (2 * ARRAYS_PER_NODE))
-        return space.size <= most and max(space.shape) <= LONGEST_AXIS[space.dimension]
+    def _affordable(self, space: BoxSpace) -> bool:
+        return prod(space.shape) <= self._room and max(space.shape) <= LONGEST_AXIS[space.dimension]

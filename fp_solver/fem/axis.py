@@ -17,7 +17,10 @@ from fp_solver.model.arrays import Array
 
 
 class Axis:
-    """`limits` are the domain's. An end that falls short of its limit is open, and else a wall."""
+    """`limits` are the domain's. An end that falls short of its limit is open, and else a wall.
+
+    `exits` gives each limit's place among the absorbing boundaries, or −1.
+    """
 
     def __init__(
         self,
@@ -25,6 +28,7 @@ class Axis:
         degrees: Any,
         periodic: bool = False,
         limits: Any = None,
+        exits: Any = (-1, -1),
     ) -> None:
         self.edges = np.asarray(edges, dtype=float)
         self.widths = self.edges[1:] - self.edges[:-1]
@@ -32,6 +36,8 @@ class Axis:
         self.periodic, self.span = periodic, self.edges[[0, -1]]
         self.limits = self.span if limits is None else np.asarray(limits)
         self.open_ends = self.span != self.limits
+        self.exits = np.asarray(exits)
+        self.sunk = (self.exits >= 0) & ~self.open_ends  # whether each end absorbs
         self._elements = [element(degree) for degree in self.degrees.tolist()]
         self.starts = np.concatenate([[0], np.cumsum(self.degrees + 1)])
         self.size = int(self.starts[-1])
@@ -45,11 +51,18 @@ class Axis:
     def with_cells(self, edges: Any, degrees: Any) -> "Axis":
         if np.array_equal(edges, self.edges) and np.all(degrees == self.degrees):
             return self
-        return Axis(edges, degrees, self.periodic, self.limits)
+        return Axis(edges, degrees, self.periodic, self.limits, self.exits)
 
     @cached_property
     def enriched(self) -> "Axis":
         return self.with_cells(self.edges, self.degrees + 1)
+
+    @property
+    def conductances(self) -> Array:
+        """At each node on an open end, the inward direction over the node's weight. Else 0."""
+        conductances = np.zeros(self.size)
+        conductances[[0, -1]] = self.open_ends * (1, -1) / self.weights[[0, -1]]
+        return conductances
 
     def cell_slice(self, cell: int) -> slice:
         return slice(self.starts[cell], self.starts[cell + 1])

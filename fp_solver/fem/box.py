@@ -1,8 +1,10 @@
 """The finite-element space on a box: a tensor product of axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
 from math import prod
+from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from fp_solver.fem import indicators
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.direct_inverse import BandedInverse, SparseInverse
 from fp_solver.fem.element import composite_gauss
+from fp_solver.fem.flux import outflow_rates
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import Banded, InAnyPrecision, Matrix
 from fp_solver.fem.separable_inverse import SeparableInverse
-from fp_solver.fem.space import Frozen, Inverse
+from fp_solver.fem.space import Frozen, Inverse, Sinks
 from fp_solver.model.arrays import Array
 
 BANDED_WORK = 100_000
@@ -53,11 +56,27 @@ class BoxSpace(Grid):
     def mass(self, state: Array) -> Array:
         return state
 
-    def derivative(self, direction: int, field: Array) -> Array:
-        return self.apply(direction, self._operators[direction][0][field.dtype], field)
+    def gradient(self, field: Array) -> Iterator[Array]:
+        """One direction at a time, so that each is used while it is in the cache."""
+        for k, (derivative, _) in enumerate(self._operators):
+            yield self.apply(k, derivative[field.dtype], field)
 
-    def divergence(self, direction: int, flux: Array) -> Array:
-        return self.apply(direction, self._operators[direction][1][flux.dtype], flux)
+    def divergence(self, fluxes: Iterable[Array]) -> Array:
+        parts = (self.apply(k, self._operators[k][1][x.dtype], x) for k, x in enumerate(fluxes))
+        return reduce(iadd, parts)
+
+    @cached_property
+    def sinks(self) -> Sinks | None:
+        count = 1 + max(int(axis.exits.max()) for axis in self.axes)
+        if not count:
+            return None
+        marks = np.zeros((*self.shape, count), dtype=bool)
+        for k, axis in enumerate(self.axes):
+            for end in filter(axis.sunk.__getitem__, (0, -1)):
+                np.moveaxis(marks, k, 0)[end, ..., axis.exits[end]] = True
+        nodes = np.flatnonzero(marks.any(axis=-1))
+        on = marks.reshape(-1, count)[nodes]
+        return Sinks(nodes, on * (self.weights[nodes] / on.sum(axis=1))[:, None])
 
     @cached_property
     def _operators(self) -> list[list[dict[np.dtype, Matrix]]]:
@@ -74,20 +93,14 @@ class BoxSpace(Grid):
 
     def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
         # A wall here would pile the outflow into a layer too thin for the mesh, which is unstable.
-        nodes, conductances = self._open_nodes
-        if not nodes.size:
-            return None
-        pairs = zip(slopes, conductances, strict=True)
-        rates = np.sum([(slope.take(nodes, axis=-1) * c).clip(0) for slope, c in pairs], axis=0)
-        return (nodes, rates) if rates.any() else None
+        return outflow_rates(slopes, *self._open_nodes)
 
     @cached_property
     def _open_nodes(self) -> tuple[Array, Array]:
         """Those on truncated sides, and for each direction the side's area over their weight."""
         conductances = np.zeros((self.dimension, *self.shape))
         for k, axis in enumerate(self.axes):
-            ends = axis.open_ends * (1, -1) / axis.weights[[0, -1]]
-            np.moveaxis(conductances[k], k, -1)[..., [0, -1]] = ends
+            np.moveaxis(conductances[k], k, -1)[:] = axis.conductances
         flat = conductances.reshape(self.dimension, -1)
         nodes = np.flatnonzero(flat.any(axis=0))
         return nodes, flat[:, nodes]
@@ -111,6 +124,9 @@ class BoxSpace(Grid):
             for axis, old in zip(self.axes, source.axes, strict=True)
         ]
         return lambda state: source.apply_each(operators, state)
+
+    def take_up(self, snapshot: Any) -> Array:
+        return self.transfer(snapshot.space)(snapshot.values)
 
     def sampler(self, source: Grid) -> Callable[[Array], Array]:
         pairs = zip(self.axes, source.axes, strict=True)
@@ -139,16 +155,7 @@ class BoxSpace(Grid):
     def truncate(self, state: Array) -> Array:
         if not any(axis.open_ends.any() for axis in self.axes):
             return state
-        tapers = []
-        for direction, axis in enumerate(self.axes):
-            reach = indicators.reach(axis, self.marginal(direction, abs(state)))[[0, -1]]
-            depths = (
-                abs(axis.nodes[:, None] - axis.span) * indicators.TAIL_STEEPNESS / (reach + 1e-100)
-            )
-            tapers.append(1 - np.exp(-(depths.clip(0, 20) ** 2)) @ axis.open_ends / 2)
-        return state * reduce(np.multiply.outer, tapers).ravel()
+        return state * reduce(np.multiply.outer, indicators.tapers(self, state)).ravel()
 
     def unresolved(self, state: Array) -> tuple[float, float]:
-        surveys = indicators.survey(self, state)
-        detail = sum(survey.cell_errors.sum() for survey in surveys)
-        return float(detail), float(sum(survey.end_errors.sum() for survey in surveys))
+        return indicators.unresolved(self, state)

@@ -14,12 +14,12 @@ from scipy.linalg import svd
 from fp_solver.errors import InputError
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.element import composite_gauss
+from fp_solver.fem.element import composite_gauss, element
 from fp_solver.fem.fitting import fit, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import InAnyPrecision, along, dense
 from fp_solver.fem.sharp import find_sharp_points
-from fp_solver.model.arrays import Array, open_grid
+from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function
 from fp_solver.model.limits import require_memory
@@ -86,6 +86,33 @@ class Convolver:
         require_memory(20 * max(ranks) * target.size, "The interaction", "Loosen solve.tolerance")
         return convolve
 
+    def carrier(self, bounds: Array, direction: int, degree: int, most: int) -> Axis | None:
+        """Equal cells whose polynomials hold any shift of the kernel, if `most` nodes will do."""
+        lengths, count = np.ptp(bounds, axis=1), 1
+        across = np.array([0, 0.03, 0.2, 0.6])[:, None, None] * lengths[:, None, None, None]
+        while count * (degree + 1) <= most:
+            width = lengths[direction] / count
+            # Cells at two offsets, as a kink may lie anywhere in one.
+            lefts = (
+                np.arange(-0.37, 2 * count - 1.37, 0.5).clip(max=2 * count - 1) * width
+                - lengths[direction]
+            )
+            lags = list(across)
+            lags[direction] = (
+                lefts.clip(-lengths[direction])[:, None] + width * element(degree).nodes
+            )
+            values = self._kernel(lags).reshape(-1, degree + 1)
+            modes = abs(values @ element(degree).to_legendre.T).max(axis=0)
+            allowed = max(self._allowed, 1e-14 * float(abs(values).max()))
+            if (rest := modes[-2:].sum()) < allowed:
+                needed = np.flatnonzero(modes > allowed / 30).max(initial=0)
+                return Axis(
+                    np.linspace(0, 1, count + 1) * lengths[direction] + bounds[direction, 0],
+                    int(np.clip(needed, 2, degree)),
+                )
+            count = int(count * np.clip((rest / allowed) ** (1 / degree), 1, 2)) + 1
+        return None
+
     def _expand(self, lags: Array, peak: float, rough: bool) -> Expansion:
         known = self._rough_expansion if rough else self._expansion
         lengths = np.ptp(lags, axis=1)
@@ -105,7 +132,7 @@ class Convolver:
         pins = find_sharp_points(kernel.raw, bounds, marks, kernel.smooth, self._allowed)
 
         def sample(space: Grid) -> Array:
-            return kernel(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
+            return kernel(space.inner_coordinates).ravel()
 
         first = plain_space(Box(bounds), bounds, [4] * len(bounds), 16)
         fitted = fit(sample, first, self._allowed / peak, np.inf, pins)

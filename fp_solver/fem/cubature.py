@@ -18,15 +18,26 @@ MOST_POINTS = 30_000_000
 
 
 class Cubature:
-    """`edges` are each variable's first panels. `error` is relative to the density's `mass`."""
+    """`edges` are each variable's first panels. `error` is relative to the density's `mass`.
+
+    With `lines`, the first variables are not integrated over, but take each row of that in turn.
+    """
 
     def __init__(
-        self, density: Function, edges: Sequence[Array], degree: int, mass: float, error: float
+        self,
+        density: Function,
+        edges: Sequence[Array],
+        degree: int,
+        mass: float,
+        error: float,
+        lines: Array | None = None,
     ) -> None:
         self._density, self._edges, self._degree = density, edges, degree
         # A line that grazes a shape meets it in a short chord, which only close checks can find.
-        self._checks = int(np.clip(error ** (-1 / (len(edges) + 1)), 30, 4000))
-        _, self.points, self._masses = self._integrate(np.empty((1, 0)), error * mass)
+        lines = np.empty((1, 0)) if lines is None else lines
+        checks = error ** (-1 / (len(edges) - lines.shape[1] + 1)) / len(lines) ** 0.5
+        self._checks = int(np.clip(checks, 30, 4000))
+        _, self.points, self._masses = self._integrate(lines, error * mass)
         self.total = float(self._masses.sum())
 
     @property

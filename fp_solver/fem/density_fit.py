@@ -10,7 +10,7 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import Fit, fit, pinned, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.sharp import find_sharp_points
-from fp_solver.model.arrays import Array, open_grid
+from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function
 from fp_solver.model.initial import Gaussian
@@ -56,7 +56,7 @@ def fit_density(density: Function, domain: Box, error: float) -> DensityFit:
 
 def sample_density(density: Function, space: Grid) -> Array:
     """Normalised by the space's own quadrature."""
-    values = density(open_grid([axis.inner_nodes for axis in space.axes])).ravel()
+    values = density(space.inner_coordinates).ravel()
     return values / (values @ space.weights or 1.0)
 
 

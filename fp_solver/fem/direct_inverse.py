@@ -27,6 +27,10 @@ def line_operator(axis: Axis, temperature: float, slopes: Array) -> Array:
     for end, inward in ((0, 1), (-1, -1)):
         if axis.open_ends[end]:
             entries[..., end] += np.maximum(inward * slopes[..., end], 0)
+        elif axis.sunk[end]:  # cut loose from the others
+            node = end % axis.size
+            entries[..., (rows == node) != (columns == node)] = 0
+            entries[..., end] = temperature * stiffness[end]
     return entries / -axis.dof_weights[axis.dofs[rows]]
 
 

@@ -9,8 +9,11 @@ from fp_solver.errors import InputError
 from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.fitting import Fit, fit, quadrature_allowance
 from fp_solver.fem.grid import Grid
+from fp_solver.fem.patches import Patches
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.space import integral
+from fp_solver.fem.subdivision import Subdivision, subdivide
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
 from fp_solver.model.case import Case
 from fp_solver.model.functions import Function
@@ -18,12 +21,26 @@ from fp_solver.model.functions import Function
 INPUTS_PER_GRID = 6
 
 
+def _size_of(function: Function, snapshot: Snapshot) -> float:
+    space, density = snapshot.space, snapshot.values
+    values = abs(function(space.coordinates)).ravel()
+    bulk = values[density > 1e-3 * space.team.max(density.max())].max(initial=0)
+    return float(max(integral(space, values * abs(density)) or 1.0, space.team.max(bulk)))
+
+
+def _subdivided_product(function: Function, snapshot: Snapshot, accuracy: float) -> Subdivision:
+    """On a mesh. At a jump, the errors of the pieces mostly cancel."""
+
+    def sample(pieces: Patches, carried: Array) -> Array:
+        return function(pieces.inner_coordinates) * carried[0]
+
+    allowed = _size_of(function, snapshot) * quadrature_allowance(accuracy, function.smooth)
+    return subdivide(snapshot.space, sample, allowed, snapshot.values[None])
+
+
 def resolve_product(function: Function, snapshot: Snapshot, accuracy: float) -> tuple[Fit, float]:
     """f q on a grid that integrates it, if there is one, and the size of f."""
-    home, density = snapshot.space, snapshot.values
-    values = abs(function(home.coordinates)).ravel()
-    size = float(values @ (home.weights * abs(density))) or 1.0
-    size = max(size, float(values[density > 1e-3 * density.max()].max()))
+    home, density, size = snapshot.space, snapshot.values, _size_of(function, snapshot)
     threshold = 0.1 * accuracy * size
     pins = find_sharp_points(
         function.raw, home.bounds, function.landmarks, function.smooth, threshold
@@ -40,6 +57,9 @@ def resolve_product(function: Function, snapshot: Snapshot, accuracy: float) -> 
 def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> float:
     """To about `accuracy` times the size of f."""
     home, density = snapshot.space, snapshot.values
+    if isinstance(home, Patches):
+        pieces = _subdivided_product(function, snapshot, accuracy)
+        return float(integral(pieces.patches, pieces.values))
     fitted, size = resolve_product(function, snapshot, accuracy)
     if fitted.converged:
         return float(fitted.values @ fitted.space.weights)
@@ -65,7 +85,12 @@ def predict(case: Case, inputs: Any, snapshot: Snapshot) -> Array:
     for first in range(0, len(inputs), INPUTS_PER_GRID):
         group = inputs[first : first + INPUTS_PER_GRID]
         mixture = risk.mixture(group, np.random.default_rng(0).uniform(1, 2, len(group)))
-        space = resolve_product(mixture, snapshot, accuracy / 100)[0].space
-        density = snapshot.space.resample(snapshot.values, [a.inner_nodes for a in space.axes])
+        space: Any
+        if isinstance(snapshot.space, Patches):
+            pieces = _subdivided_product(mixture, snapshot, accuracy / 100)
+            space, density = pieces.patches, pieces.carried[0]
+        else:
+            space = resolve_product(mixture, snapshot, accuracy / 100)[0].space
+            density = snapshot.space.resample(snapshot.values, [a.inner_nodes for a in space.axes])
         predictions.append(risk.predict(space.coordinates, space.weights * density.ravel(), group))
     return np.concatenate(predictions)

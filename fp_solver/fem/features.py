@@ -16,12 +16,14 @@ from fp_solver.model.limits import require_memory
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import blocks
 
+PROBES = 20_000
+
 
 class Features:
     """A neuron such as a·σ(b·x) is one function of a times one of the rest, and is held so."""
 
     def __init__(self, risk: Risk, compressor: Compressor, space: Space, rough: bool) -> None:
-        self.skeleton = compressor.skeleton(space.points, rough)
+        self.skeleton = compressor.skeleton(_probes(space), rough)
         inputs = risk.network.inputs[self.skeleton.rows]
         size = len(space.weights)
         require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
@@ -47,7 +49,8 @@ class Features:
         if self._shape[1] > 1:
             lines, factor = density.reshape(-1, *self._shape[1:]), self._weighted_factor[kind]
             density = factor @ lines if self._shape[2] > 1 else lines[..., 0] @ factor
-        return self.skeleton.expand(density.reshape(*batch, -1) @ self._weighted_rest[kind])
+        sums = self._space.team.sum(density.reshape(*batch, -1) @ self._weighted_rest[kind])
+        return self.skeleton.expand(sums)
 
     def field(self, residuals: Array, kind: np.dtype) -> Array:
         """The sum of the neuron at each input, with those weights."""
@@ -80,6 +83,14 @@ class Features:
         own = self._rest, InAnyPrecision(axes[self._direction].derivative @ factor)
         pairs.insert(self._direction, own)
         return pairs
+
+
+def _probes(space: Space) -> Array:
+    """Points that are the same on every rank."""
+    points, team = space.points, space.team
+    if team.size == 1:
+        return points
+    return team.joined(np.random.default_rng(0).permutation(points)[: 1 + PROBES // team.size])
 
 
 def _factor(space: Space, fields: Array) -> tuple[int, tuple[int, int, int], int, Array]:

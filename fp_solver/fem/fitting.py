@@ -33,7 +33,7 @@ def plain_space(domain: Box, bounds: Array, cells: Sequence[int] | Array, degree
         limits if periodic else snapped(span, limits)
         for span, limits, periodic in zip(bounds, domain.bounds, domain.periodic, strict=True)
     ]
-    parts = zip(spans, cells, domain.periodic, domain.bounds, strict=True)
+    parts = zip(spans, cells, domain.periodic, domain.bounds, domain.exits, strict=True)
     return BoxSpace(
         [Axis(np.linspace(span[0], span[1], n + 1), degree, *rest) for span, n, *rest in parts]
     )

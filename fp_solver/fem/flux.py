@@ -1,7 +1,6 @@
 """The Fokker–Planck operator, on any space."""
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
 from operator import iadd
 
 import numpy as np
@@ -11,27 +10,36 @@ from fp_solver.fem.space import Space
 from fp_solver.model.arrays import Array
 
 
-def flux(space: Space, direction: int, temperature: float, density: Array, slope: Array) -> Array:
-    """λ ∂q + q ∂g along one direction: minus the probability current."""
-    total = space.derivative(direction, density)
-    total *= float(temperature)
-    total += density * slope
-    return total
+def fluxes(
+    space: Space, temperature: float | Array, density: Array, slopes: Sequence[Array]
+) -> Iterator[Array]:
+    """λ ∂q + q (∂g − F) along each direction: minus the probability current."""
+    factor = np.asarray(temperature, density.dtype)
+    for total, slope in zip(space.gradient(density), slopes, strict=True):
+        total *= factor
+        total += density * slope
+        yield total
 
 
 def slopes_of(space: Space, field: Array) -> list[Array]:
-    return [space.derivative(direction, field) for direction in range(space.dimension)]
+    return list(space.gradient(field))
 
 
-def divergence(space: Space, fluxes: Iterable[Array]) -> Array:
-    """In weak form, with the cells still to be joined."""
-    return reduce(iadd, (space.divergence(k, part) for k, part in enumerate(fluxes)))
+def outflow_rates(
+    slopes: Sequence[Array], nodes: Array, conductances: Array
+) -> tuple[Array, Array] | None:
+    """At those of the nodes on truncated sides. `conductances` has a row a direction."""
+    if not nodes.size:
+        return None
+    pairs = zip(slopes, conductances, strict=True)
+    rates = np.sum([(slope.take(nodes, axis=-1) * c).clip(0) for slope, c in pairs], axis=0)
+    return (nodes, rates) if rates.any() else None
 
 
 class Transport:
-    """The weak form of q ↦ ∇·(q ∇g) + λ Δq, for one g or for one a stage."""
+    """The weak form of q ↦ ∇·(q (∇g − F)) + λ Δq, for one drift or for one a stage."""
 
-    def __init__(self, space: Space, temperature: float, slopes: Sequence[Array]) -> None:
+    def __init__(self, space: Space, temperature: float | Array, slopes: Sequence[Array]) -> None:
         self._space, self._temperature = space, temperature
         self._slopes = [InAnyPrecision(slope) for slope in slopes]
         self._outflow = space.outflow(slopes)
@@ -42,16 +50,16 @@ class Transport:
 
     def escape_rate(self, density: Array) -> float:
         """Of the mass through truncated sides: the mean over a batch."""
-        if self._outflow is None:
-            return 0.0
-        nodes, rates = self._outflow
-        return float(np.mean(rates * density.take(nodes, axis=-1) @ self._space.weights[nodes]))
+        space, rate = self._space, 0.0
+        if self._outflow is not None:
+            nodes, rates = self._outflow
+            rate = float(np.mean(rates * density.take(nodes, axis=-1) @ space.row_weights[nodes]))
+        return float(space.team.sum(rate))
 
     def unjoined(self, density: Array, extra_fluxes: Sequence[Array] = ()) -> Array:
-        space, kind = self._space, density.dtype
-        slopes = enumerate(slope[kind] for slope in self._slopes)
-        fluxes = (flux(space, k, self._temperature, density, slope) for k, slope in slopes)
-        total = divergence(space, map(iadd, fluxes, extra_fluxes) if extra_fluxes else fluxes)
+        slopes = [slope[density.dtype] for slope in self._slopes]
+        parts = fluxes(self._space, self._temperature, density, slopes)
+        total = self._space.divergence(map(iadd, parts, extra_fluxes) if extra_fluxes else parts)
         if self._outflow is not None:
             nodes, rates = self._outflow
             total[..., nodes] -= rates * density.take(nodes, axis=-1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fp_solver.fem.fitting import fit, lacks_pins, widened
 from fp_solver.fem.lookout import Lookout
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 
 MOST_SEARCHES = 6
@@ -81,17 +83,17 @@ class GibbsFitter:
         return gibbs, False
 
 
-def gibbs_density(heights: Array, weights: Array) -> tuple[Array, Array]:
+def gibbs_density(heights: Array, space: Any) -> tuple[Array, Array]:
     """exp(−heights) over its integral, and the integral's logarithm. `heights` may be a batch."""
-    lowest = heights.min(axis=-1, keepdims=True)
+    lowest = space.team.min(heights.min(axis=-1, keepdims=True))
     values = np.exp(np.maximum(lowest - heights, -300))
-    total = (values @ weights)[..., None]
+    total = integral(space, values)[..., None]
     values /= total
     return values, (np.log(total) - lowest)[..., 0]
 
 
 def normalised(space: BoxSpace, heights: Array) -> Gibbs:
-    values, logarithm = gibbs_density(_deepen_hidden_wells(space, heights.copy()), space.weights)
+    values, logarithm = gibbs_density(_deepen_hidden_wells(space, heights.copy()), space)
     return Gibbs(float(logarithm), Snapshot(space, values))
 
 

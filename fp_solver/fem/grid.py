@@ -8,12 +8,15 @@ import numpy as np
 
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.matrices import Matrix, along
+from fp_solver.fem.team import ALONE
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid
 from fp_solver.model.terms import blocks
 
 
 class Grid:
     """A field is flat, in C order. A batch of fields has further axes in front."""
+
+    team = ALONE
 
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = tuple(axes)
@@ -29,6 +32,10 @@ class Grid:
     @cached_property
     def coordinates(self) -> Coordinates:
         return open_grid([axis.nodes for axis in self.axes])
+
+    @property
+    def inner_coordinates(self) -> Coordinates:
+        return open_grid([axis.inner_nodes for axis in self.axes])
 
     @cached_property
     def points(self) -> Array:
@@ -64,6 +71,10 @@ class Grid:
         sums = [None if k == direction else axis.weights[None] for k, axis in enumerate(self.axes)]
         return self.apply_each(sums, field)
 
+    def modes(self, direction: int, field: Array) -> Array:
+        """The mass in each cell's Legendre modes along one direction, stored as the nodes are."""
+        return self.apply(direction, self.axes[direction].to_legendre, field)
+
     def resample(self, field: Array, coordinates: Sequence[Array]) -> Array:
         """The field on the tensor grid with those coordinates along each axis."""
         pairs = zip(self.axes, coordinates, strict=True)
@@ -73,8 +84,8 @@ class Grid:
     def evaluate(self, field: Array, points: Array) -> Array:
         """One field at points shaped (m, d): 0 off the grid."""
         values = np.empty(len(points))
-        for run in blocks(len(points), self._cell_size):
-            index, bases = self._stencils(points[run])
+        for run in blocks(len(points), self.cell_size):
+            index, bases = self.stencils(points[run])
             local = field[index]
             for basis in reversed(bases):
                 local = np.einsum("m...k,mk->m...", local, basis)
@@ -104,10 +115,10 @@ class Grid:
         return list(zip(self.axes, points.T, strict=True))
 
     @cached_property
-    def _cell_size(self) -> int:
+    def cell_size(self) -> int:
         return prod(int(axis.degrees.max()) + 1 for axis in self.axes)
 
-    def _stencils(self, points: Array) -> tuple[Array, list[Array]]:
+    def stencils(self, points: Array) -> tuple[Array, list[Array]]:
         index = np.zeros(len(points), dtype=int)
         bases: list[Array] = []
         for axis, x in self._by_axis(points):

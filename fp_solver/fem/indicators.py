@@ -1,12 +1,12 @@
 """How well a grid holds a field: the decay of Legendre coefficients, and the mass at open ends."""
 
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.element import element
-from fp_solver.fem.grid import Grid
 from fp_solver.model.arrays import Array
 
 # The mass beyond an end is about density × distance from the mean / steepness, where the steepness
@@ -17,14 +17,25 @@ FASTEST_DECAY, SLOWEST_DECAY = 0.2, 0.85
 LOCAL_DECAY = 0.66
 
 
+class Axial(Protocol):
+    """A space whose cells are a product of axes."""
+
+    dimension: int
+    axes: tuple[Axis, ...]
+
+    def marginal(self, direction: int, field: Array) -> Array: ...
+
+    def modes(self, direction: int, field: Array) -> Array: ...
+
+
 class Survey:
     """One axis's indicators, as masses. For a batch of fields, the worst of each."""
 
-    def __init__(self, grid: Grid, direction: int, fields: Array) -> None:
+    def __init__(self, grid: Axial, direction: int, fields: Array) -> None:
         self.axis = axis = grid.axes[direction]
         self._marginal = partial(grid.marginal, direction)
         self._fields = fields
-        modes = grid.apply(direction, axis.to_legendre, fields)
+        modes = grid.modes(direction, fields)
         # In each Legendre mode, stored as the nodes are.
         self.spectrum = self._marginal(np.abs(modes, out=modes)).max(axis=0)
         # Each cell's ratio from one coefficient to the next, and the modes beyond its degree.
@@ -63,8 +74,25 @@ def reach(axis: Axis, profile: Array) -> Array:
     return abs(axis.nodes - masses @ axis.nodes / masses.sum())
 
 
-def survey(grid: Grid, fields: Array) -> list[Survey]:
+def survey(grid: Axial, fields: Array) -> list[Survey]:
     return [Survey(grid, k, np.atleast_2d(fields)) for k in range(grid.dimension)]
+
+
+def unresolved(grid: Axial, fields: Array) -> tuple[float, float]:
+    """Estimates of the mass in detail finer than the grid, and beyond its truncation."""
+    surveys = survey(grid, fields)
+    detail = sum(each.cell_errors.sum() for each in surveys)
+    return float(detail), float(sum(each.end_errors.sum() for each in surveys))
+
+
+def tapers(grid: Axial, state: Array) -> list[Array]:
+    """For each axis, a factor that disturbs a state by about as much as its open ends do."""
+    factors = []
+    for direction, axis in enumerate(grid.axes):
+        distances = reach(axis, grid.marginal(direction, abs(state)))[[0, -1]]
+        depths = abs(axis.nodes[:, None] - axis.span) * TAIL_STEEPNESS / (distances + 1e-100)
+        factors.append(1 - np.exp(-(depths.clip(0, 20) ** 2)) @ axis.open_ends / 2)
+    return factors
 
 
 def _denoise_ends(axis: Axis, profile: Array, marginals: Array) -> None:

@@ -6,11 +6,13 @@ from itertools import islice, product
 
 import numpy as np
 
-from fp_solver.fem.start import representatives
+from fp_solver.fem.moments import representatives_of
+from fp_solver.fem.space import integral
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
+from fp_solver.model.functions import Function
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import Potential
 
@@ -87,13 +89,27 @@ class Lookout:
         edge = points[rim.argmax(axis=0), np.arange(points.shape[1])]
         return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
 
-    def beyond_barriers(self, bounds: Array, mode: Array, least: float, most: float) -> Array:
-        """Each ray's first well outside `bounds`, if the barrier before it has such a height."""
+    def beyond_barriers(
+        self, bounds: Array, mode: Array, least: float, most: float, forces: Sequence[Function]
+    ) -> Array:
+        """Each ray's first well or absorbing wall outside `bounds`, behind a barrier so high."""
         points = self.rays(bounds, NEAR[len(bounds)], mode)
-        heights = self.height(points)
+        heights = self.height(points) - self._work(forces, mode, points)
         barriers = np.maximum.accumulate(heights) - self.height(mode)
-        wanted = _dips(heights) & _outside(points, bounds) & (barriers > least) & (barriers < most)
+        sunk = ((points[..., None] == self.box.bounds) & (self.box.exits >= 0)).any(axis=(-2, -1))
+        wanted = (sunk | (_dips(heights) & (barriers > least))) & (barriers < most)
+        wanted &= _outside(points, bounds)
         return points[wanted & (np.cumsum(wanted, axis=0) == 1)]
+
+    def _work(self, forces: Sequence[Function], origin: Array, rays: Array) -> Array | float:
+        """That of the forces along each ray, over the temperature."""
+        if not forces:
+            return 0.0
+        moves = np.diff(rays, axis=0, prepend=np.broadcast_to(origin, rays[:1].shape))
+        middles = list(np.moveaxis(rays - moves / 2, -1, 0))
+        with np.errstate(all="ignore"):
+            gains = sum(force.raw(middles) * moves[..., k] for k, force in enumerate(forces))
+            return np.cumsum(np.nan_to_num(gains, posinf=0, neginf=0), axis=0) / self._temperature
 
     def rays(self, bounds: Array, radii: Array, centre: Array | None = None) -> Array:
         """Shaped (radius, direction, d)."""
@@ -139,8 +155,9 @@ def sketches(case: Case, variation: Variation, density: Array) -> dict[str, Sket
             weights = features.skeleton.contract(term.residuals(features.predictions(density)))
             inputs = term.network.inputs[features.skeleton.rows]
             return lambda at: weights @ term.features(list(at.T), inputs)
-        few = representatives(space.points, space.weights * density)
-        return lambda at: term.variation(*few, at)  # type: ignore[attr-defined]
+        few = representatives_of(space, density)
+        mass = integral(space, density)
+        return lambda at: term.variation(few[0], mass * few[1], at)  # type: ignore[attr-defined]
 
     return {term.name: sketch(term) for term in case.energy_terms}
 

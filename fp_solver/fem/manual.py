@@ -49,9 +49,16 @@ def require_room(case: Case, counts: int | Sequence[int], degree: int) -> Array:
 
 class ManualResolution:
     def __init__(
-        self, case: Case, start: Start, accuracy: float, degree: int, cells: int | Sequence[int]
+        self,
+        case: Case,
+        start: Start,
+        accuracy: float,
+        degree: int,
+        cells: int | Sequence[int],
+        tiled: bool,
     ) -> None:
-        self._case, self._start = case, start
+        """On the `tiled` mesh path, the two spaces share their cells, so both have the pins."""
+        self._case, self._start, self._tiled = case, start, tiled
         self.shortfall = TOO_COARSE if case.mesh.degree and case.mesh.cells else None
         self._cells = require_room(case, cells, degree)
         self._pins = Pins(case, accuracy, *start.representatives)
@@ -67,7 +74,11 @@ class ManualResolution:
     def richer(self, space: BoxSpace) -> BoxSpace:
         """As a check, it has edges at the energy's kinks and spikes, which the mesh may miss."""
         pins = self._pins.within(space.bounds)
-        return pinned(space.enriched(), pins) if self.answers_on_scout else space.enriched()
+        return (
+            pinned(space.enriched(), pins)
+            if self.answers_on_scout and not self._tiled
+            else space.enriched()
+        )
 
     def project(self, space: BoxSpace, crude: bool) -> Array:
         return self._start.project(space, crude)
@@ -75,8 +86,8 @@ class ManualResolution:
     def factorable(self, space: BoxSpace, state: Array) -> BoxSpace:
         return space
 
-    def snapshot(self, space: BoxSpace, state: Array) -> Snapshot:
-        return Snapshot(space, state)
+    def resume(self, scout: Snapshot) -> BoxSpace:
+        return scout.space
 
     def review(
         self, space: BoxSpace, states: Array, demands: Demands, strict: bool
@@ -106,5 +117,6 @@ class ManualResolution:
         for k, span in enumerate(self._spans(bounds)):
             span = snapped(span, box.bounds[k])
             edges = graded_edges(span, int(self._cells[k]), self._case.mesh.grading, centre[k])
-            axes.append(Axis(edges, self._degree, box.periodic[k], box.bounds[k]))
-        return BoxSpace(axes)
+            axes.append(Axis(edges, self._degree, box.periodic[k], box.bounds[k], box.exits[k]))
+        space = BoxSpace(axes)
+        return pinned(space, self._pins.within(space.bounds)) if self._tiled else space

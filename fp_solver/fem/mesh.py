@@ -1,185 +1,235 @@
-"""The finite-element space on any dolfinx mesh of straight cells, in one process."""
+"""The finite-element space on any mesh, on any number of ranks."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
-import basix
-import basix.ufl
 import numpy as np
-import ufl
-from dolfinx import fem
-from dolfinx.fem import petsc
-from petsc4py import PETSc
-from scipy import sparse
 
-from fp_solver.fem.petsc_inverse import PetscInverse, factorise, to_scipy
-from fp_solver.fem.space import Frozen, Inverse
-from fp_solver.model.arrays import Array, Coordinates
+from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.condensed import Condensed
+from fp_solver.fem.layout import Layout
+from fp_solver.fem.mesh_inverse import MeshInverse
+from fp_solver.fem.patches import L1_OF_RMS
+from fp_solver.fem.seams import Seams
+from fp_solver.fem.space import Frozen, Inverse, Sinks, integral
+from fp_solver.fem.tiles import Tiles
+from fp_solver.model.arrays import Array
+
+POLLUTION = 1.0
 
 
-class MeshSpace:
-    """Continuous Lagrange elements. A state is dolfinx's vector, and a field is stored by cell.
+class MeshSpace(Tiles):
+    """Continuous Lagrange elements. A state has each cell's nodal values, so shared ones repeat.
 
-    Boxes of any dimension take Gauss–Lobatto quadrature, which makes the mass matrix diagonal.
+    Products of intervals take Gauss–Lobatto quadrature, which makes the mass matrix diagonal.
     """
 
     precision = float
 
-    def __init__(self, mesh: Any, degree: int) -> None:
-        self.mesh, self.degree, self.dimension = mesh, degree, mesh.topology.dim
-        cell = mesh.basix_cell()
-        element = basix.ufl.element("P", cell, degree, basix.LagrangeVariant.gll_warped)
-        self.functions = fem.functionspace(mesh, element)
-        self.size = self.unknowns = self.functions.dofmap.index_map.size_local
-        simplex = cell in (basix.CellType.triangle, basix.CellType.tetrahedron)
-        kind = basix.QuadratureType.gauss_jacobi if simplex else basix.QuadratureType.gll
-        local, weights = map(
-            np.asarray, basix.make_quadrature(cell, 2 * degree - 1 + 2 * simplex, kind)
-        )
-        self._local, self._local_weights = local, weights
-        self._dofs = self.functions.dofmap.list
-        table = np.asarray(element.tabulate(1, local))
-        self._basis, self._local_slopes = table[0], table[1:]
-        # Values at the quadrature points to the nearest polynomial's coefficients, cell by cell.
-        root = np.sqrt(weights)
-        self._fit = np.linalg.pinv(self._basis * root[:, None]) * root
-        self._place_points()
-        self._values = self._assembled(self._basis)
-        self._mass = to_scipy(self._assemble(lambda u, v: u * v))
-        self.node_volumes = self._mass.diagonal()
-        self.row_weights = np.ones(self.size)
+    def __init__(self, layout: Layout, degree: int, grid: BoxSpace | None = None) -> None:
+        super().__init__(layout.own, degree, layout.team, grid)
+        self.layout, self._nodes = layout, len(self.tables.basis)
 
     @property
-    def coordinates(self) -> Coordinates:
-        return list(self.points.T)
+    def size(self) -> int:
+        return len(self.cells) * self._nodes
 
-    def values(self, state: Array) -> Array:
-        return (self._values @ state.T).T
+    @property
+    def unknowns(self) -> int:
+        return self.seams.unknowns
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        """The same cells, without what is held only for solving."""
+        return Tiles(self.mesh, self.degree, self.team, self.grid)
+
+    @cached_property
+    def seams(self) -> Seams:
+        return Seams(self.layout, self.tables)
+
+    @cached_property
+    def node_volumes(self) -> Array:
+        simplex = self.cells.shape.is_simplex
+        return np.repeat(self.volumes / self._nodes, self._nodes) if simplex else self.weights
+
+    @cached_property
+    def row_weights(self) -> Array:
+        return np.ones(self.size)
+
+    @cached_property
+    def sinks(self) -> Sinks | None:
+        """Where two boundaries meet, a node's flux is shared out by the sizes of their facets."""
+        count, seams = 1 + int(self.layout.whole.exits.max()), self.seams
+        if not count:
+            return None
+        sizes = (self.mesh.exits[..., None] == np.arange(count)) * self._facet_sizes()[..., None]
+        sizes = seams.summed(self.tables.on_facets.T[: seams.width] @ sizes)
+        cells, places = np.nonzero(sizes.any(axis=2))
+        shares = sizes[cells, places]
+        return Sinks(cells * self._nodes + places, shares / shares.sum(axis=1, keepdims=True))
+
+    def loads(self, field: Array) -> Array:
+        """Its integral against each cell's basis functions."""
+        weighted = field * self.weights
+        return (
+            self.through(self.tables.basis.T, weighted) if self.cells.shape.is_simplex else weighted
+        )
 
     def mass(self, state: Array) -> Array:
-        return (self._mass @ state.T).T
+        return self.loads(self.values(state))
 
-    def derivative(self, direction: int, field: Array) -> Array:
-        coefficients = self._by_cell(field) @ self._fit.T
-        slopes = sum(
-            coefficients @ table.T * self._inverse_jacobian[..., j, direction]
-            for j, table in enumerate(self._local_slopes)
-        )
-        return np.reshape(slopes, field.shape)
+    def mass_by_cell(self, states: Array) -> Array:
+        """Of states shaped (cell, node, column)."""
+        if self.cells.shape.is_simplex:
+            return self._mass_blocks @ states
+        return self.by_cell(self.weights)[..., None] * states
 
-    def divergence(self, direction: int, flux: Array) -> Array:
-        weighted = self._by_cell(-self.weights * flux)
-        loads = sum(
-            (weighted * self._inverse_jacobian[..., j, direction]) @ table
-            for j, table in enumerate(self._local_slopes)
-        )
-        return (self._scatter @ np.reshape(loads, (*flux.shape[:-1], -1)).T).T
+    def divergence(self, fluxes: Iterable[Array]) -> Array:
+        local: dict[int, Array] = {}
+        for flux, terms in zip(fluxes, self._weighted_metric, strict=True):
+            for j, factor in terms:
+                part = self.by_cell(flux) * factor
+                local[j] = iadd(local[j], part) if j in local else part
+        slopes, shape = self.tables.slopes, (*flux.shape[:-1], -1)
+        return reduce(iadd, (self.through(slopes[j].T, x.reshape(shape)) for j, x in local.items()))
 
     def join(self, rate: Array) -> Array:
-        return rate
-
-    def outflow(self, slopes: Sequence[Array]) -> None:
-        """None, since every boundary of a mesh is a wall."""
-
-    def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
-        slopes = np.column_stack(frozen.slopes)
-        if isinstance(earlier, PetscInverse):
-            moved = abs(slopes - earlier.slopes).max()
-            if moved**2 * frozen.step < 0.05 * frozen.temperature:
-                return earlier
-        form, temperature, drift = self._transport
-        temperature.value = frozen.temperature
-        at_points = drift.x.array.reshape(-1, self.dimension)
-        at_points[drift.function_space.dofmap.list.ravel()] = slopes
-        return PetscInverse(self._mass, to_scipy(petsc.assemble_matrix(form)), slopes)
-
-    def enriched(self) -> "MeshSpace":
-        return MeshSpace(self.mesh, self.degree + 1)
-
-    def project(self, field: Array) -> Array:
-        """The nearest state in L2."""
-        return self._solve_mass(self._values.T @ (self.weights * field))
-
-    def transfer(self, source: "MeshSpace") -> Callable[[Array], Array]:
-        read = source.reader(self._local)
-        return lambda state: np.apply_along_axis(lambda row: self.project(read @ row), -1, state)
-
-    def sampler(self, source: "MeshSpace") -> Callable[[Array], Array]:
-        read = source.reader(np.asarray(self.functions.element.basix_element.points))
-        picked = read[np.unique(self._dofs.ravel(), return_index=True)[1]]
-        return lambda state: (picked @ state.T).T
-
-    def reader(self, local: Array) -> Any:
-        """The matrix from a state to its values at those reference points of each cell."""
-        return self._assembled(self.functions.ufl_element().tabulate(0, local)[0])
-
-    def distance(self, state: Array, other: "MeshSpace", other_state: Array) -> float:
-        gap = self.values(state) - other.reader(self._local) @ other_state
-        return float(abs(gap) @ self.weights)
+        """Gives each copy of a node the mean of them all, which keeps their sum."""
+        return self._averaged(rate, 1.0, self._copies)
 
     def reconcile(self, states: Array) -> Array:
-        return states
+        return self.join(states)
+
+    def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
+        """None, since a mesh's domain is not truncated."""
+        return None
 
     def truncate(self, state: Array) -> Array:
         return state
 
+    def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
+        return MeshInverse.choose(self, frozen, earlier)
+
+    def gradients(self, run: slice) -> list[Array]:
+        """Of those cells' basis functions, each shaped (cell, node, point)."""
+        slopes = self.tables.slopes
+        return [sum(slopes[j] * x[run, None] for j, x in terms) for terms in self.metric]  # type: ignore[misc]
+
+    def factorise(self, shift: float, temperature: float, slopes: Sequence[Array]) -> Condensed:
+        """shift M − J, for the drift −`slopes`."""
+        basis, weights, extra = self.tables.basis, self.by_cell(self.weights), np.zeros(self.size)
+        if (leaving := self.outflow(slopes)) is not None:
+            extra[leaving[0]] = leaving[1]
+
+        def matrices(run: slice) -> Array:
+            total = shift * self._masses(run)
+            for gradient, slope in zip(self.gradients(run), slopes, strict=True):
+                flux = temperature * gradient + basis * self.by_cell(slope)[run, None]
+                total += (gradient * weights[run, None]) @ flux.mT
+            np.einsum("cii->ci", total)[:] += self.by_cell(extra)[run]
+            return total
+
+        held = None
+        if self.sinks is not None:
+            held = np.zeros(self.seams.places.shape, dtype=bool)
+            held[np.divmod(self.sinks.nodes, self._nodes)] = True
+        return Condensed(self.seams, matrices, self._nodes, held)
+
+    def from_loads(self, loads: Array) -> Array:
+        """The state that has those integrals against the basis: a projection in L2."""
+        if self.cells.shape.is_simplex:
+            return Condensed(self.seams, self._masses, self._nodes)(
+                self.by_cell(loads)[..., None]
+            ).ravel()
+        rim = self.by_cell(self.weights)[:, : self.seams.width, None]
+        return self._averaged(loads / self.weights, rim, self.seams.summed(rim))
+
+    def enriched(self) -> "MeshSpace":
+        return MeshSpace(self.layout, self.degree + 1)
+
+    def transfer(self, source: Any) -> Callable[[Array], Array]:
+        """Exactly, since this space holds all that came before it."""
+        if source.layout is self.layout:
+            return self.sampler(source)
+        shape, labels = self.cells.shape, self.layout.labels
+        parents, corners = (x[labels] for x in self.layout.ancestors[source.layout])
+        distinct, which = np.unique(corners, axis=0, return_inverse=True)
+        places = shape.tabulate(1, shape.nodes(self.degree)) @ distinct
+
+        def carry(states: Array) -> Array:
+            rows = np.moveaxis(source.by_cell(states), -2, 0)
+            rows = self.team.fetch(source.layout.labels, rows, parents)
+            carried = np.empty((*rows.shape[:-1], self._nodes))
+            for k, local in enumerate(places):
+                carried[which == k] = rows[which == k] @ shape.tabulate(source.degree, local).T
+            return self.join(np.moveaxis(carried, 0, -2).reshape(*states.shape[:-1], -1))
+
+        return carry
+
+    def take_up(self, snapshot: Any) -> Array:
+        """It is on the same cells, in the order that this layout has them."""
+        stored = snapshot.space
+        rows = stored.by_cell(stored.nodal(snapshot.values))[self.layout.labels]
+        return self.join(self.sampler(stored)(rows.ravel()))
+
+    def sampler(self, source: Any) -> Callable[[Array], Array]:
+        shape = self.cells.shape
+        table = shape.tabulate(source.degree, shape.nodes(self.degree)).T
+        return lambda states: self.through(table, states)
+
+    def distance(self, state: Array, other: Any, other_state: Array) -> float:
+        # At Gauss points, because the difference is least at the nodes.
+        local, weights = self.cells.shape.rule(2 * self.degree + 1)
+        gap = self.read(self.values(state - self.sampler(other)(other_state)), local)
+        return float(self.team.sum(abs(self.by_cell(gap)) @ weights @ self.volumes) / weights.sum())
+
+    def indicators(self, fields: Array) -> tuple[Array, Array]:
+        """Each cell's decay, and its share of the error of a batch of fields in L1.
+
+        At a corner, that is mostly the harm done far away, which goes as the energy of the detail.
+        """
+        decay, detail = self.detail(fields)
+        fields, volumes = np.atleast_2d(fields), self.volumes
+        squares = sum(slope**2 for slope in self.gradient(fields))
+        energy, crowding, mass = integral(self, np.array([squares, fields**2, abs(fields)]))
+        room = mass**2 / (crowding + 1e-300)
+        reach = (room ** (1 / self.dimension + 0.5) / (np.sqrt(energy) + 1e-300))[energy.argmax()]
+        rough = (detail / L1_OF_RMS) ** 2 * self.degree**3 / volumes ** (1 + 2 / self.dimension)
+        return decay, detail + POLLUTION * np.minimum(rough, energy.max()) * reach
+
     def unresolved(self, state: Array) -> tuple[float, float]:
-        """Half of what the highest degree holds, as if each further degree held a third as much."""
-        root = np.sqrt(self._local_weights)
-        lower = basix.tabulate_polynomials(
-            basix.PolynomialType.legendre, self.mesh.basix_cell(), self.degree - 1, self._local
+        return float(self.team.sum(self.indicators(self.values(state))[1].sum())), 0.0
+
+    def _averaged(self, states: Array, weights: Array | float, totals: Array) -> Array:
+        """In place."""
+        states = np.ascontiguousarray(states)
+        rim = states.reshape(-1, len(self.cells), self._nodes)[..., : self.seams.width].transpose(
+            1, 2, 0
         )
-        basis = np.linalg.qr((np.asarray(lower) * root).T)[0]
-        scaled = self._by_cell(self.values(state)) * root
-        top = (scaled - scaled @ basis @ basis.T) / root
-        return float(abs(top).ravel() @ self.weights) / 2, 0.0
-
-    def _place_points(self) -> None:
-        mesh, cells = self.mesh, np.arange(len(self._dofs), dtype=np.int32)
-        corners = mesh.geometry.x[mesh.geometry.dofmaps[0][cells], : self.dimension]
-        table = mesh.ufl_domain().ufl_coordinate_element().sub_elements[0].tabulate(1, self._local)
-        self.points = (table[0] @ corners).reshape(-1, self.dimension)
-        jacobian = np.einsum("jqv,cvi->cqij", table[1:], corners)
-        self._inverse_jacobian = np.linalg.inv(jacobian)
-        self.weights = (abs(np.linalg.det(jacobian)) * self._local_weights).ravel()
-
-    def _by_cell(self, field: Array) -> Array:
-        return field.reshape(*field.shape[:-1], len(self._dofs), -1)
+        rim[:] = self.seams.summed(rim * weights) / totals
+        return states
 
     @cached_property
-    def _scatter(self) -> Any:
-        count = self._dofs.size
-        return sparse.csr_array((np.ones(count), (self._dofs.ravel(), np.arange(count))))
-
-    def _assembled(self, table: Array) -> Any:
-        table = np.where(abs(table) < 1e-13, 0, table)
-        by_cell = sparse.kron(sparse.eye_array(len(self._dofs)), sparse.csr_array(table), "csr")
-        return sparse.csr_array(by_cell @ self._scatter.T)
+    def _copies(self) -> Array:
+        return self.seams.summed(np.ones((*self.seams.places.shape, 1)))
 
     @cached_property
-    def _solve_mass(self) -> Callable[[Array], Array]:
-        return factorise(self._mass)
+    def _weighted_metric(self) -> list[list[tuple[int, Array]]]:
+        weights = -self.by_cell(self.weights)
+        return [[(j, weights * factor) for j, factor in terms] for terms in self.metric]
 
-    def _form(self, integrand: Callable[[Any, Any], Any]) -> Any:
-        rule = {"quadrature_points": self._local, "quadrature_weights": self._local_weights}
-        measure = ufl.Measure("dx", self.mesh, metadata={"quadrature_rule": "custom", **rule})
-        trial, test = ufl.TrialFunction(self.functions), ufl.TestFunction(self.functions)
-        return fem.form(integrand(trial, test) * measure)
-
-    def _assemble(self, integrand: Callable[[Any, Any], Any]) -> PETSc.Mat:
-        return petsc.assemble_matrix(self._form(integrand))
+    def _masses(self, run: slice) -> Array:
+        basis, weights = self.tables.basis, self.by_cell(self.weights)[run, None]
+        return basis * weights @ basis.T if self.cells.shape.is_simplex else basis * weights
 
     @cached_property
-    def _transport(self) -> tuple[Any, Any, Any]:
-        """The form of −J, and its temperature and ∇g, which change without recompiling it."""
-        at_points = basix.ufl.quadrature_element(
-            self.mesh.basix_cell(),
-            (self.dimension,),
-            points=self._local,
-            weights=self._local_weights,
-        )
-        drift = fem.Function(fem.functionspace(self.mesh, at_points))
-        temperature = fem.Constant(self.mesh, 1.0)
-        form = self._form(lambda u, v: ufl.dot(temperature * ufl.grad(u) + u * drift, ufl.grad(v)))
-        return form, temperature, drift
+    def _mass_blocks(self) -> Array:
+        return self._masses(slice(None))
+
+    def _facet_sizes(self) -> Array:
+        """About their lengths or areas, shaped (cell, facet)."""
+        corners = self.cells.corners[:, self.cells.shape.facets]
+        spans = corners[:, :, 1 : self.dimension] - corners[:, :, :1]
+        return np.sqrt(np.linalg.det(spans @ spans.mT))

@@ -1,94 +1,134 @@
-"""The policy for a fixed dolfinx mesh of a box."""
+"""The policies of the mesh path: for a meshed domain, and for a box."""
 
 from typing import Any
 
 import numpy as np
-from dolfinx import mesh as meshes
-from mpi4py import MPI
-from scipy.spatial import KDTree
 
 from fp_solver.errors import InputError
-from fp_solver.fem.axis import Axis
-from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.manual import TOO_COARSE, graded_edges
+from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
-from fp_solver.fem.resolution import Demands
+from fp_solver.fem.mesh_refinement import can_split, first_degree, improved, most_nodes, split
+from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
+from fp_solver.fem.team import Team
+from fp_solver.fem.tiled import TiledSpace
+from fp_solver.geometry.domain import MeshDomain
+from fp_solver.geometry.mesh import Mesh
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.limits import require_memory
 
-DEFAULT_CELLS = {1: 32, 2: 10, 3: 5}
+CELL_SHARE = 0.45  # of the accuracy, for the scout's indicator
+HEADROOM = {1: 10.0, 2: 4.0, 3: 1.5}
+SLACK = 4.0  # how far above its share a step may go between saved times
+MANY_CELLS = {1: 200, 2: 600, 3: 600}  # from which a mesh starts at a lower degree
+ROUND_OFF = 1e-13
+DEGREE_GIVEN = "mesh.degree is too low for this mesh: raise it, or leave it out"
+
+
+def first_space(case: Case, accuracy: float, team: Team) -> MeshSpace:
+    """On the case's own cells, unless the ranks need more."""
+    assert isinstance(case.geometry, MeshDomain)
+    mesh, dimension = case.geometry.mesh, case.dimension
+    while len(mesh.cells) < team.size and can_split(mesh) and not case.mesh.degree:
+        mesh = split(mesh, np.ones(len(mesh.cells), dtype=bool))[0]
+    shape, room = mesh.cells.shape, most_nodes(dimension, team)
+    coarseness = min(MANY_CELLS[dimension] / len(mesh.cells), 1) ** 0.25
+    degree = case.mesh.degree or max(
+        round(first_degree(shape.kind, dimension, accuracy) * coarseness), 3
+    )
+    if len(mesh.cells) * shape.node_count(degree) > room * (2 if case.mesh.degree else 1):
+        raise InputError(
+            f"The problem is too large for memory: {len(mesh.cells):,} cells of degree {degree}. "
+            "Use a coarser mesh, whose cells may be curved, a lower mesh.degree, or more machines."
+        )
+    return MeshSpace(Layout(mesh, team), degree)
+
+
+def why_no_finer(mesh: Mesh) -> str:
+    if can_split(mesh):
+        return "the mesh can be refined no further in the memory that there is"
+    return (
+        f"the degree can go no higher, and a {mesh.cells.shape.kind} can't be split: mesh the "
+        "domain more finely, or with simplices"
+    )
 
 
 class MeshResolution:
-    """`edges` are those of the tensor grid that `mesh` is, or subdivides into simplices."""
+    """Raises the degree and splits cells as the density calls for it, and never coarsens."""
 
-    answers_on_scout = True
-
-    def __init__(
-        self, mesh: Any, edges: list[Array], degree: int, start: Start, fixed: bool
-    ) -> None:
-        self._edges, self._start = edges, start
-        self._space = MeshSpace(mesh, degree)
-        self.shortfall = TOO_COARSE if fixed else None
+    def __init__(self, case: Case, start: Start, accuracy: float, team: Team) -> None:
+        self._case, self._start, self._accuracy, self._team = case, start, accuracy, team
+        self._allowed = max(CELL_SHARE * accuracy, ROUND_OFF)
+        self.answers_on_scout = case.mesh.degree is not None
+        self.shortfall = DEGREE_GIVEN if self.answers_on_scout else None
 
     def first(self, smoothing: float) -> MeshSpace:
-        return self._space
+        return first_space(self._case, self._accuracy, self._team)
+
+    def resume(self, scout: Snapshot) -> MeshSpace:
+        return MeshSpace(Layout(scout.space.mesh, self._team), scout.space.degree)
 
     def richer(self, space: MeshSpace) -> MeshSpace:
         return space.enriched()
 
     def project(self, space: MeshSpace, crude: bool) -> Array:
-        twin = self._twin(space)
-        inside = space.points.clip(*twin.bounds.T)
-        return space.project(twin.evaluate(self._start.project(twin, crude), inside))
-
-    def review(
-        self, space: MeshSpace, states: Array, demands: Demands, strict: bool
-    ) -> tuple[bool, MeshSpace]:
-        return True, space
+        return self._start.project(space, crude)
 
     def factorable(self, space: MeshSpace, state: Array) -> MeshSpace:
         return space
 
-    def snapshot(self, space: MeshSpace, state: Array) -> Snapshot:
-        """Exact for intervals, quadrilaterals and hexahedra, whose nodes are the twin's."""
-        twin = self._twin(space)
-        nodes = space.functions.tabulate_dof_coordinates()[:, : space.dimension]
-        return Snapshot(twin, state[KDTree(nodes).query(twin.points)[1]])
-
-    def _twin(self, space: MeshSpace) -> BoxSpace:
-        return BoxSpace([Axis(edges, space.degree) for edges in self._edges])
-
-
-def box_mesh(edges: list[Array], simplices: bool = False) -> Any:
-    counts, kinds = [len(x) - 1 for x in edges], meshes.CellType
-    if len(edges) == 1:
-        mesh = meshes.create_unit_interval(MPI.COMM_SELF, counts[0])
-    elif len(edges) == 2:
-        kind = kinds.triangle if simplices else kinds.quadrilateral
-        mesh = meshes.create_unit_square(MPI.COMM_SELF, counts[0], counts[1], kind)
-    else:
-        kind = kinds.tetrahedron if simplices else kinds.hexahedron
-        mesh = meshes.create_unit_cube(MPI.COMM_SELF, counts[0], counts[1], counts[2], kind)
-    for k, x in enumerate(edges):
-        mesh.geometry.x[:, k] = x[np.rint(mesh.geometry.x[:, k] * counts[k]).astype(int)]
-    return mesh
+    def review(
+        self, space: MeshSpace, states: Array, demands: Demands, strict: bool
+    ) -> tuple[bool, MeshSpace]:
+        if self.shortfall:
+            return True, space
+        fields = space.values(states[-1])
+        excess = self._team.sum(space.indicators(fields)[1].sum()) / self._allowed
+        if excess <= 1:
+            return True, space
+        finer = improved(space, fields, self._allowed / HEADROOM[space.dimension])
+        if finer is space:
+            self.shortfall = why_no_finer(space.mesh)
+        return finer is space or (excess <= SLACK and not strict), finer
 
 
-def meshed_box(case: Case, start: Start, degree: int) -> MeshResolution:
-    box, options = case.box, case.mesh
-    if box.periodic.any() or not np.isfinite(box.bounds).all():
-        raise InputError(
-            'mesh.backend = "petsc" needs a [domain] box with walls on every side. Give one, '
-            "or leave the backend out."
-        )
-    cells = np.broadcast_to(options.cells or DEFAULT_CELLS[case.dimension], case.dimension)
-    entries = np.prod(cells, dtype=float) * (degree + 2.0) ** (2 * case.dimension)
-    require_memory(20 * entries, "The PETSc backend", "Lower mesh.cells or mesh.degree")
-    points, masses = start.representatives
-    layout = zip(box.bounds, cells, masses @ points, strict=True)
-    edges = [graded_edges(span, int(n), options.grading, centre) for span, n, centre in layout]
-    return MeshResolution(box_mesh(edges), edges, degree, start, options.degree is not None)
+class TiledResolution:
+    """A box's policy, with each of its spaces as a mesh."""
+
+    def __init__(self, policy: Resolution, degree: int | None, team: Team) -> None:
+        self._policy, self._degree, self._team = policy, degree, team
+
+    @property
+    def answers_on_scout(self) -> bool:
+        return self._policy.answers_on_scout
+
+    @property
+    def shortfall(self) -> str | None:
+        return self._policy.shortfall
+
+    def first(self, smoothing: float) -> TiledSpace:
+        return self._tiled(self._policy.first(smoothing))
+
+    def resume(self, scout: Snapshot) -> TiledSpace:
+        return self._tiled(self._policy.resume(scout))
+
+    def richer(self, space: TiledSpace) -> TiledSpace:
+        return space.enriched()
+
+    def project(self, space: TiledSpace, crude: bool) -> Array:
+        return space.tiling.from_whole(self._policy.project(space.grid, crude))
+
+    def factorable(self, space: TiledSpace, state: Array) -> TiledSpace:
+        return space
+
+    def review(
+        self, space: TiledSpace, states: Array, demands: Demands, strict: bool
+    ) -> tuple[bool, TiledSpace]:
+        held, following = self._policy.review(space, states, demands, strict)
+        return held, self._tiled(following)
+
+    def _tiled(self, space: Any) -> TiledSpace:
+        if isinstance(space, TiledSpace):
+            return space
+        return TiledSpace.of(space.axes, self._degree or int(space.axes[0].degrees[0]), self._team)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fp_solver.fem.features import Features
 from fp_solver.fem.flux import slopes_of
-from fp_solver.fem.space import Space
+from fp_solver.fem.space import Space, integral
 from fp_solver.model.arrays import Array
 from fp_solver.model.functions import call_user, require_finite
 from fp_solver.model.network import Risk
@@ -64,7 +64,7 @@ class RiskPart:
 @dataclass(frozen=True, eq=False)
 class InteractionPart:
     convolve: Callable[[Array], Array]
-    weights: Array
+    source: Space
     target: Space
 
     def expand(self, density: Array) -> tuple[Array, Response]:
@@ -76,7 +76,7 @@ class InteractionPart:
         return self.convolve
 
     def energy(self, density: Array) -> float:
-        return float((self.weights * density) @ self.convolve(density)) / 2
+        return float(integral(self.source, density * self.convolve(density))) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class UserPart:
 
     def hessian(self, density: Array) -> Hessian:
         def differentiate(change: Array) -> Array:
-            step = NUDGE / ((abs(change) @ self.source.weights)[..., None] + 1e-300)
+            step = NUDGE / (integral(self.source, abs(change))[..., None] + 1e-300)
             up, down = (self._field(density + side * change) for side in (step, -step))
             return (up - down) / (2 * step)
 
@@ -106,9 +106,14 @@ class UserPart:
         if density.ndim > 1:
             return np.array([self._field(row) for row in density])
         at, label = self.target.points, f"The variation of '{self.term.name}'"
-        arguments = self.source.points, self.source.weights * density, at
+        arguments = *self._measure(density), at
         field = call_user(self.term.variation, (len(at),), label, *arguments)
         return require_finite(field, self.target.coordinates, label)
 
     def energy(self, density: Array) -> float:
-        return float(self.term.energy(self.source.points, self.source.weights * density))
+        return float(self.term.energy(*self._measure(density)))
+
+    def _measure(self, density: Array) -> tuple[Array, Array]:
+        """A user's term takes all the masses at once, so every rank needs them."""
+        source = self.source
+        return source.team.joined(source.points), source.team.joined(source.weights * density)

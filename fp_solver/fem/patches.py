@@ -14,6 +14,7 @@ from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid
 from fp_solver.model.terms import blocks
 
 L1_OF_RMS = 0.8
+NUDGE = 1e-12
 
 
 class Patches:
@@ -34,6 +35,12 @@ class Patches:
     @property
     def coordinates(self) -> Coordinates:
         return list(self.points.T)
+
+    @property
+    def inner_coordinates(self) -> Coordinates:
+        centre, local = self.cells.shape.centre, self.tables.points
+        points = self.cells.points(centre + (1 - NUDGE) * (local - centre))
+        return list(points.reshape(-1, self.dimension).T)
 
     @cached_property
     def weights(self) -> Array:
@@ -65,6 +72,13 @@ class Patches:
         sizes = abs(inverses)
         used = (sizes > 1e-13 * sizes.max(axis=(2, 3), keepdims=True)).any(axis=(0, 1))
         return [[(j, inverses[..., j, i].copy()) for j in axes if used[j, i]] for i in axes]
+
+    def whole(self) -> "Patches":
+        """Every rank's cells."""
+        return self if self.team.size == 1 else Patches(self._all_cells(), self.degree)
+
+    def _all_cells(self) -> Cells:
+        return Cells(self.cells.shape, self.cells.order, self.team.joined(self.cells.nodes))
 
     def by_cell(self, field: Array) -> Array:
         return field.reshape(*field.shape[:-1], len(self.cells), -1)

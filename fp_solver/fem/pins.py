@@ -1,16 +1,20 @@
 """Where the energy's kinks and spikes call for cell edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
 from fp_solver.model.case import Case
+from fp_solver.model.driving import Drive
 from fp_solver.model.functions import Function
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential
 
 MOST_ROWS = 200  # among more data rows than this, one row's kink is too faint to need an edge
+TIME_SHARES = (0.013, 0.37, 0.71, 0.997)
 
 
 class Pins:
@@ -21,11 +25,14 @@ class Pins:
         self._threshold = 0.1 * accuracy * case.temperature
         # A convolution is smoother than its density, so it needs no edges of its own.
         self._functions = [
-            _shape_of_term(term, points, masses)
+            _over_time(case, case.moving_potential)
+            if term.name == "potential" and case.moving_potential
+            else _shape_of_term(term, points, masses)
             for term in case.energy_terms
             if not isinstance(term, Interaction)
         ]
-        self.smooth = all(function.smooth for function in self._functions)
+        self._forces = [_over_time(case, force) for force in case.forces]
+        self.smooth = all(function.smooth for function in self._functions + self._forces)
         self.found = [np.empty(0)] * case.dimension
         self._searched = np.zeros((case.dimension, 2))
 
@@ -44,13 +51,14 @@ class Pins:
         return [x[(x > low) & (x < high)] for x, (low, high) in pairs]
 
     def search(self, bounds: Array) -> None:
-        for function in self._functions:
+        for function in self._functions + self._forces:
             sharp = find_sharp_points(
                 function.raw, bounds, function.landmarks, function.smooth, self._threshold
             )
             for k, points in enumerate(sharp):
                 if points.size:
-                    self._refuse_jumps(function, bounds, k, points)
+                    if function not in self._forces:
+                        self._refuse_jumps(function, bounds, k, points)
                     gaps = abs(np.subtract.outer(points, self.found[k]))
                     new = points[(gaps > 1e-7 * np.ptp(bounds[k])).all(axis=1)]
                     self.found[k] = np.union1d(self.found[k], new)
@@ -74,6 +82,18 @@ class Pins:
                 "it has no gradient there. Smooth the step, as with tanh(x / width), or put a "
                 "wall there with [domain] box."
             )
+
+
+def _over_time(case: Case, drive: Drive) -> Function:
+    """A function with the kinks that it has at a few times of the run."""
+    if not drive.timed:
+        return drive.function
+    stills = [drive.at(share * max(case.saved_times, default=0)) for share in TIME_SHARES]
+
+    def evaluate(coordinates: Coordinates) -> Array:
+        return np.asarray(sum((1 + k / 7) * f.raw(coordinates) for k, f in enumerate(stills)))
+
+    return replace(stills[0], label=drive.function.label, evaluate=evaluate)
 
 
 def _shape_of_term(term: EnergyTerm, points: Array, masses: Array) -> Function:

@@ -53,7 +53,7 @@ def plan_axis(
             cells += [(left, (left + right) / 2, degree), ((left + right) / 2, right, degree)]
         else:
             cells.append((left, right, max(lowest, min(needed, highest))))
-    if goal.coarsen:
+    if goal.coarsen and isinstance(grid, Grid):  # on the mesh path, a neighbour may be far away
         cells = _merge(grid, direction, fields, cells, goal, target)
     for end in (0, -1):
         left, right, degree = cells[end]

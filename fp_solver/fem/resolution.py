@@ -46,7 +46,9 @@ class Resolution(Protocol):
         """From now on, spaces should be quick to factorise: this gives the first of them."""
         ...
 
-    def snapshot(self, space: Any, state: Array) -> Snapshot: ...
+    def resume(self, scout: Snapshot) -> Space:
+        """For the scout of a checkpoint, which any number of ranks may have written."""
+        ...
 
     def review(
         self, space: Any, states: Array, demands: Demands, strict: bool

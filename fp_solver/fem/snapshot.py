@@ -10,6 +10,7 @@ from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.patches import Patches
 from fp_solver.fem.shadows import CellSampler, projected
+from fp_solver.fem.tiles import Tiles, Tiling
 from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.domain import Box
 from fp_solver.model.rejection import RejectionSampler
@@ -33,6 +34,16 @@ class Snapshot:
             return Box(self.space.bounds)
         axes = self.space.axes
         return Box([axis.limits for axis in axes], [bool(axis.periodic) for axis in axes])
+
+    def whole(self) -> "Snapshot":
+        """With every rank's part, and on a box if that is what its cells tile."""
+        space = self.space
+        if not isinstance(space, Patches):
+            return self
+        space, values = space.whole(), space.team.joined(self.values)
+        if isinstance(space, Tiles) and space.grid is not None:
+            return Snapshot(space.grid, Tiling(space.grid, space).to_grid(values))
+        return Snapshot(space, values)
 
     def density(self, points: Any) -> Array:
         """At points shaped (m, d): zero outside the domain."""
@@ -82,3 +93,8 @@ class Snapshot:
         if len(lines) != self.dimension:
             raise InputError(f"on_grid takes {self.dimension} array(s): one a variable.")
         return np.maximum(self.space.resample(self.values, lines), 0)
+
+
+def snapshot_of(space: Any, field: Array) -> Snapshot:
+    """Without what a space holds only for solving."""
+    return Snapshot(space if isinstance(space, BoxSpace) else space.tiles, field)

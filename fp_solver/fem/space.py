@@ -1,9 +1,10 @@
 """What the flux, the coupling and the stepping need from a finite-element space."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from fp_solver.fem.team import Team
 from fp_solver.model.arrays import Array, Coordinates
 
 
@@ -16,6 +17,14 @@ class Frozen:
     density: Array
     step: float
     leeway: float = 1.0  # above 1 when only a digit or two is wanted, so that less care pays
+
+
+@dataclass(frozen=True, eq=False)
+class Sinks:
+    """The places in a state that lie on absorbing boundaries, where it is 0."""
+
+    nodes: Array
+    shares: Array  # shaped (node, boundary): what turns their rows of a rate into each one's flux
 
 
 class Inverse(Protocol):
@@ -34,11 +43,22 @@ class Inverse(Protocol):
 class Space(Protocol):
     """A state is a vector of unknowns. A field is a vector of values at the quadrature points.
 
-    Methods take one vector, or a batch with a row a vector.
+    Methods take one vector, or a batch with a row a vector. Each is this rank's part of it.
     """
 
     dimension: int
-    size: int  # the length of a state
+    team: Team
+
+    @property
+    def size(self) -> int:
+        """The length of a state."""
+        ...
+
+    @property
+    def bounds(self) -> Array: ...
+
+    @property
+    def sinks(self) -> Sinks | None: ...
 
     @property
     def precision(self) -> type:
@@ -69,6 +89,11 @@ class Space(Protocol):
     def coordinates(self) -> Coordinates: ...
 
     @property
+    def inner_coordinates(self) -> Coordinates:
+        """With each point moved just inside its cell, to read both sides of a jump."""
+        ...
+
+    @property
     def points(self) -> Array: ...
 
     def values(self, state: Array) -> Array: ...
@@ -77,18 +102,18 @@ class Space(Protocol):
         """The mass matrix, with its rows scaled as those of `divergence` are."""
         ...
 
-    def derivative(self, direction: int, field: Array) -> Array: ...
+    def gradient(self, field: Array) -> Iterable[Array]: ...
 
-    def divergence(self, direction: int, flux: Array) -> Array:
-        """One direction's part of the weak divergence, with no flux through the boundary."""
+    def divergence(self, fluxes: Iterable[Array]) -> Array:
+        """In weak form, with no flux through the boundary, and the cells still to be joined."""
         ...
 
     def join(self, rate: Array) -> Array:
-        """Completes a sum of `divergence`s where cells meet, in place."""
+        """Completes a `divergence` where cells meet, in place."""
         ...
 
     def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
-        """The nodes where the drift −`slopes` leaves through a truncated side, and its rates."""
+        """The places where the drift −`slopes` leaves through a truncated side, and its rates."""
         ...
 
     def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
@@ -101,6 +126,10 @@ class Space(Protocol):
 
     def transfer(self, source: Any) -> Callable[[Array], Array]:
         """Carries states here from another space of the same kind, keeping their mass."""
+        ...
+
+    def take_up(self, snapshot: Any) -> Array:
+        """A stored density, which all ranks hold whole, as a state."""
         ...
 
     def sampler(self, source: Any) -> Callable[[Array], Array]:
@@ -122,3 +151,7 @@ class Space(Protocol):
     def unresolved(self, state: Array) -> tuple[float, float]:
         """Estimates of the mass in detail finer than the space, and beyond its truncation."""
         ...
+
+
+def integral(space: Any, fields: Any) -> Any:
+    return space.team.sum(fields @ space.weights)

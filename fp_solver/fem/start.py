@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy.special import xlogy
@@ -15,6 +16,7 @@ from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.density_fit import fit_density, fit_gaussian, sample_density
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import Fit, fit, pinned, plain_space
+from fp_solver.fem.moments import representatives
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -23,7 +25,6 @@ from fp_solver.model.functions import Function
 from fp_solver.model.initial import NO_START, Density, Gaussian, Samples
 
 SHARE = 0.05  # of the accuracy, for the error in the start itself
-REPRESENTATIVES = 64
 
 
 class Start(ABC):
@@ -39,7 +40,7 @@ class Start(ABC):
         self.representatives = representatives(points, masses)
 
     @abstractmethod
-    def project(self, space: BoxSpace, crude: bool) -> Array:
+    def project(self, space: Any, crude: bool) -> Array:
         """With `crude`, from a poorer form of the start, so that the estimate sees its error."""
 
     @abstractmethod
@@ -139,20 +140,27 @@ class IntegratedStart(Start):
         return integral(weighted, size * self._mass) / integral(self._density, self._mass)
 
 
-def representatives(points: Array, masses: Array) -> tuple[Array, Array]:
-    """A few equal masses, spread as the many are, for estimates that only steer."""
-    cumulative = np.cumsum(abs(masses))
-    shares = (np.arange(REPRESENTATIVES) + 0.5) / REPRESENTATIVES
-    chosen = points[np.searchsorted(cumulative, shares * cumulative[-1])]
-    return chosen, np.full(REPRESENTATIVES, 1 / REPRESENTATIVES)
+class ResumedStart(Start):
+    """Stands in for the start, in a run that goes on from this density."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        space = snapshot.space
+        super().__init__(space.points, space.weights * snapshot.values, space.bounds, rough=False)
+
+    def _unused(self, *_: Any, **__: Any) -> NoReturn:
+        raise AssertionError("A run that is resumed has no step at its start.")
+
+    project = entropy = expectation = _unused
 
 
 def prepare_start(case: Case, accuracy: float) -> Start:
     law, domain, error = case.initial, case.box, SHARE * accuracy
     if isinstance(law, Samples):
         return SampledStart(law.within(domain))
-    if isinstance(law, Snapshot):
+    if isinstance(law, Snapshot) and isinstance(law.space, BoxSpace):
         return _from_snapshot(law, domain)
+    if isinstance(law, Snapshot):
+        raise InputError("initial.result is on a mesh. Give this case the same domain.mesh.")
     if isinstance(law, Gaussian):
         density = law.function(domain)
         fitted, pins = fit_gaussian(law, domain, error)

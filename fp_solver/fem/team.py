@@ -1,5 +1,6 @@
 """The MPI ranks that share a space, and the sums over them."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -60,6 +61,9 @@ class Team:
     def joined(self, rows: Array) -> Array:
         """Every rank's rows, in the order of the ranks."""
         return rows if self.comm is None else np.concatenate(self.gather(rows))
+
+    def machines(self) -> int:
+        return len(set(self.gather(platform.node())))
 
     def share(self, count: int) -> slice:
         """This rank's run of so many rows."""

@@ -33,8 +33,8 @@ def error_after(steps, stages, lagged=False):
     state = LAW(0)[0](space.points)
     variation = Coupling(CASE, 1e-12).on(space, state)
     for _ in range(steps):
-        used = Variation(space, {"frozen": variation(state)}, {}) if lagged else variation
-        step = Stepper(used, 0.5, radau(stages)).step(state, 1 / steps, 1e-14, None)
+        used = Variation(CASE, space, {"frozen": variation(state)}, {}) if lagged else variation
+        step = Stepper(CASE, used, radau(stages)).step(state, 0, 1 / steps, 1e-14, None)
         assert step.converged
         state = step.end
     return space.weights @ abs(state - LAW(1)[0](space.points))

@@ -1,0 +1,128 @@
+"""Makes a mesh's space finer: by a higher degree, or by splitting simplices, curved ones too."""
+
+import numpy as np
+
+from fp_solver.fem.layout import Descent, composed, dolfinx_mesh
+from fp_solver.fem.mesh import MeshSpace
+from fp_solver.fem.team import ALONE, Team
+from fp_solver.geometry.mesh import Mesh
+from fp_solver.model.arrays import Array
+from fp_solver.model.limits import affordable_numbers
+
+HIGHEST_DEGREE = {
+    "interval": 24,
+    "triangle": 15,
+    "quadrilateral": 22,
+    "tetrahedron": 9,
+    "hexahedron": 10,
+}
+NUMBERS_PER_NODE = {1: 500, 2: 900, 3: 2500}  # in both tracks, with the factors
+MOST_NODES = {1: 100_000, 2: 1_500_000, 3: 400_000}  # a rank
+SINGULAR = 0.55  # a slower decay than this, at a boundary vertex, marks a corner
+CORNER_GAIN, MOST_LEVELS = 2.8, 6  # what each halving there gains, and how many are made at once
+FINEST = 1e-9  # of the domain's size
+
+
+def first_degree(kind: str, dimension: int, accuracy: float) -> int:
+    digits = -np.log10(accuracy)
+    return int(
+        min(
+            max(round((2 + digits) * {1: 1.3, 2: 1.0, 3: 0.7}[dimension]), 4),
+            HIGHEST_DEGREE[kind] - 3,
+        )
+    )
+
+
+def can_split(mesh: Mesh) -> bool:
+    return mesh.cells.shape.is_simplex or mesh.cells.dimension == 1
+
+
+def most_nodes(dimension: int, team: Team) -> int:
+    memory = team.min(affordable_numbers()) * team.machines()
+    return int(min(MOST_NODES[dimension] * team.size, memory // NUMBERS_PER_NODE[dimension]))
+
+
+def improved(space: MeshSpace, fields: Array, target: float) -> MeshSpace:
+    """The cheapest space that should hold the fields to `target`, or a step towards one.
+
+    It is `space` itself, if nothing finer can be had.
+    """
+    layout, team, shape = space.layout, space.team, space.cells.shape
+    order = np.argsort(team.joined(layout.labels))
+    decay, errors = (team.joined(x)[order] for x in space.indicators(fields))
+    room, plans = most_nodes(space.dimension, team), []
+    for degree in range(space.degree, min(space.degree + 4, HIGHEST_DEGREE[shape.kind]) + 1):
+        left = errors * decay ** (degree - space.degree)
+        ranked = np.sort(left)
+        share = ranked[min(np.searchsorted(np.cumsum(ranked), target / 2), len(ranked) - 1)]
+        marked = (left >= share) & (left.sum() > target) & can_split(layout.whole)
+        nodes = shape.node_count(degree)
+        size = nodes * (len(left) + 1.5 * 2**space.dimension * marked.sum())
+        # Work grows with the nodes of a cell too.
+        cost = size * (1 + nodes / 60) * (1 if marked.any() else max(left.sum() / target, 1) ** 2)
+        if size <= room and (marked.any() or degree > space.degree):
+            plans.append((cost, degree, marked, left / share))
+    if not plans:
+        return space
+    _, degree, marked, excess = min(plans, key=lambda plan: plan[0])
+    sizes = np.ptp(layout.whole.cells.corners, axis=1).max(axis=1)
+    marked &= sizes > FINEST * np.ptp(space.bounds, axis=1).max()
+    if not marked.any():
+        return MeshSpace(layout, degree) if degree > space.degree else space
+    levels = (np.log(excess.clip(1)) / np.log(CORNER_GAIN)).clip(0, MOST_LEVELS) * (
+        marked & (decay > SINGULAR)
+    )
+    corners = team.joined(_roughest_corners(space, fields))[order]
+    return MeshSpace(layout.refined(*split(layout.whole, marked, corners, levels)), degree)
+
+
+def _roughest_corners(space: MeshSpace, fields: Array) -> Array:
+    """Of each cell, the one at which the highest degree is largest."""
+    tables, shape = space.tables, space.cells.shape
+    top = tables.orders.max(axis=0) == space.degree
+    at_corners = np.linalg.pinv(tables.basis @ tables.to_modes)[top][:, : len(shape.vertices)]
+    parts = space.by_cell(
+        space.through(tables.to_modes[:, top] @ at_corners, np.atleast_2d(fields))
+    )
+    return abs(parts).max(axis=0).argmax(axis=1)
+
+
+def split(
+    mesh: Mesh, marked: Array, corners: Array | None = None, levels: Array | None = None
+) -> tuple[Mesh, Array, Array]:
+    """With its descent. A cell's corner on the boundary gets that many further `levels`."""
+    depths = np.zeros(mesh.vertices.max() + 1)
+    if corners is not None and levels is not None and mesh.cells.dimension == 2:
+        np.maximum.at(depths, mesh.vertices[np.arange(len(corners)), corners], levels)
+        depths[~np.isin(np.arange(len(depths)), mesh.facet_vertices[mesh.boundary])] = 0
+    finer, descent = _split_once(mesh, marked)
+    for level in range(1, int(depths.max()) + 1):
+        shape = mesh.cells.shape
+        # Each of the finer mesh's corners that is an original one takes that one's depth.
+        inherited = (shape.tabulate(1, descent[1]) > 1 - 1e-12) @ depths[
+            mesh.vertices[descent[0]], None
+        ]
+        finer, further = _split_once(finer, (inherited >= level).any(axis=(1, 2)))
+        descent = composed(finer, descent, further)
+    return finer, *descent
+
+
+def _split_once(mesh: Mesh, marked: Array) -> tuple[Mesh, Descent]:
+    """dolfinx refines the straight cells, and each piece then takes its parent's curved map."""
+    from dolfinx.mesh import compute_incident_entities, refine  # slow to load
+
+    dimension, straight = mesh.cells.dimension, mesh.cells.corners
+    places = np.empty((mesh.vertices.max() + 1, dimension))
+    places[mesh.vertices] = straight - straight[0, 0]
+    coarse = dolfinx_mesh(mesh, np.arange(len(marked)), ALONE.ready(), places)
+    labels = np.asarray(coarse.topology.original_cell_index)
+    chosen = np.flatnonzero(marked[labels]).astype(np.int32)
+    if dimension > 1:
+        coarse.topology.create_entities(1)
+        chosen = compute_incident_entities(coarse.topology, chosen, dimension, 1)
+    fine, parents, _ = refine(coarse, chosen, None)
+    vertices, parents = fine.geometry.dofmaps[0].astype(np.int64), labels[parents]
+    frames = places[mesh.vertices[parents]]
+    offsets = fine.geometry.x[vertices, :dimension] - frames[:, :1]
+    corners = np.rint(2 * offsets @ np.linalg.inv(frames[:, 1:] - frames[:, :1])) / 2 + 0.0
+    return mesh.refined(parents, corners, vertices), (parents, corners)
