@@ -9,6 +9,7 @@ from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result
 from fp_solver.geometry.domain import MeshDomain
 from fp_solver.io.case_file import load_case
+from fp_solver.io.mesh_file import load_mesh
 from fp_solver.io.result_file import read_result as load
 from fp_solver.io.table_file import load_table
 from fp_solver.model.case import Case
@@ -49,6 +50,7 @@ __all__ = [
     "finite_step",
     "load",
     "load_case",
+    "load_mesh",
     "load_table",
     "lsi",
     "plot",

@@ -9,6 +9,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.geometry.cells import Cells
 from fp_solver.geometry.mesh import WALL, Mesh, row_labels
+from fp_solver.geometry.orderings import places
 from fp_solver.geometry.reference import KINDS, Reference, reference
 from fp_solver.geometry.soundness import check_mesh
 from fp_solver.model.arrays import Array, numbers
@@ -43,7 +44,7 @@ class MeshDomain:
             raise InputError("The mesh's points must have a row a point, and 1 to 3 columns.")
         cells = self._indices(cells, "The mesh's cells")
         shape, order = _shape_of(self.dimension, cells.shape[1], kind)
-        self.kind, self.cells = shape.kind, _in_basix_order(cells, shape, ordering)
+        self.kind, self.cells = shape.kind, _in_basix_order(cells, shape, order, ordering)
         self.boundaries = {
             str(name): self._indices(rows, f"The boundary '{name}'")
             for name, rows in (boundaries or {}).items()
@@ -136,20 +137,10 @@ def _shape_of(dimension: int, count: int, kind: str | None) -> tuple[Reference, 
     )
 
 
-def _in_basix_order(cells: Array, shape: Reference, ordering: str) -> Array:
+def _in_basix_order(cells: Array, shape: Reference, order: int, ordering: str) -> Array:
     if ordering not in ORDERINGS:
         raise InputError(f"ordering must be one of: {', '.join(ORDERINGS)}.")
-    if ordering == "basix" or cells.shape[1] == shape.dimension + 1:
-        return cells
-    from dolfinx import cpp  # slow to load
-
-    try:
-        places = getattr(cpp.io, f"perm_{ordering}")(cpp.mesh.to_type(shape.kind), cells.shape[1])
-    except RuntimeError:
-        raise InputError(
-            f"A {shape.kind} with {cells.shape[1]} points can't be read. Lower the mesh's order."
-        ) from None
-    return cells[:, places]
+    return cells if ordering == "basix" else cells[:, places(shape, order, ordering)]
 
 
 def _straightened(cells: Cells) -> Cells:

@@ -13,6 +13,7 @@ from fp_solver.evolution.result import Result
 from fp_solver.io.data import read_network_data, read_samples
 from fp_solver.io.document import PLAIN, STARTS, Document, case_from_document
 from fp_solver.io.files import read_text
+from fp_solver.io.mesh_file import read_mesh
 from fp_solver.io.result_file import read_result
 from fp_solver.model.case import Case
 
@@ -51,6 +52,10 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
     )
     if "network" in document:
         document["network"] = _with_data(document["network"], bare, path.parent)
+    if "mesh" in (domain := document.get("domain", {})):
+        mesh = _path(domain["mesh"], "domain.mesh", path.parent)
+        absorbing = domain.get("absorbing", ())
+        domain["mesh"], domain["absorbing"] = read_mesh(mesh, absorbing, bare.variables)
     initial = document.get("initial", {})
     if "samples" in initial:
         samples = _path(initial["samples"], "initial.samples", path.parent)

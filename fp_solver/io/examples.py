@@ -7,6 +7,7 @@ from pathlib import Path
 from fp_solver.errors import InputError, suggest
 
 BUNDLE = files("fp_solver.cases")
+FILE_KEYS = (("network", "data"), ("domain", "mesh"))
 
 
 def list_examples() -> dict[str, str]:
@@ -23,9 +24,14 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     name = name.removesuffix(".toml")
     if name not in list_examples():
         raise InputError(f"There is no example '{name}'. {suggest(name, list_examples())}")
-    network = tomllib.loads((BUNDLE / f"{name}.toml").read_text("utf-8")).get("network")
-    names = [f"{name}.toml", *([network["data"]] if network else [])]
-    contents = {folder / file: (BUNDLE / file).read_bytes() for file in names}
+    text = (BUNDLE / f"{name}.toml").read_text("utf-8")
+    document, data = tomllib.loads(text), {}
+    for table, key in FILE_KEYS:
+        if file := document.get(table, {}).get(key):
+            # The copy lies beside the case, wherever the original is.
+            text = text.replace(f'"{file}"', f'"{Path(file).name}"')
+            data[folder / Path(file).name] = (BUNDLE / file).read_bytes()
+    contents = {folder / f"{name}.toml": text.encode()} | data
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists and has been changed. Move it, or use --out.")
