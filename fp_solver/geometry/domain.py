@@ -77,7 +77,7 @@ class MeshDomain:
         cells = self.mesh.cells[np.unique(self.mesh.boundary // len(self.mesh.cells.shape.facets))]
         points = cells.corners
         if cells.order > 1:
-            points = cells.points(cells.shape.nodes(min(4 * cells.order, 12)))
+            points = cells.points(cells.shape.lattice(min(4 * cells.order, 12)))
         bounds = np.column_stack([points.min(axis=(0, 1)), points.max(axis=(0, 1))])
         return bounds + (cells.order > 1) * 2e-3 * np.ptp(cells.nodes, axis=1).max() * np.array(
             [-1, 1]

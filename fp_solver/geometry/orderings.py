@@ -26,7 +26,7 @@ def places(shape: Reference, order: int, ordering: str) -> Array:
         from dolfinx import cpp  # slow to load
 
         return np.array(cpp.io.perm_vtk(cpp.mesh.to_type(shape.kind), shape.node_count(order)))
-    # dolfinx knows Gmsh's lists up to the third order only.
+    # dolfinx knows Gmsh's lists up to the third order only. At the first, VTK's are the same.
     gaps = order * shape.nodes(order, even=True)[:, None] - _gmsh_lattice(shape, order)
     return abs(gaps).sum(axis=2).argmin(axis=1)
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
+from math import comb
 
 import basix
 import numpy as np
+from scipy.special import factorial
 
 from fp_solver.model.arrays import Array
 
@@ -66,7 +68,34 @@ class Reference:
         return local @ self.normals.T - (self.vertices[self.facets[:, 0]] * self.normals).sum(1)
 
     def node_count(self, degree: int) -> int:
-        return int(self.element(degree).dim)
+        if self.is_simplex:
+            return comb(degree + self.dimension, degree)
+        return (degree + 1) ** self.dimension
+
+    def lattice(self, steps: int) -> Array:
+        """Evenly spaced points, in no stated order. They need no element, which can be costly."""
+        return np.asarray(
+            basix.create_lattice(self.cell, steps, basix.LatticeType.equispaced, True)
+        )
+
+    def confine(self, local: Array) -> Array:
+        """Points of the cell near to these: the same, if they are inside."""
+        if not self.is_simplex:
+            return local.clip(0, 1)
+        shares = self._shares(local).clip(0)
+        return shares[..., 1:] / shares.sum(axis=-1, keepdims=True)
+
+    def to_control_points(self, degree: int) -> Array:
+        """From a polynomial at even nodes to its Bernstein coefficients, which bound it."""
+        shares = self._shares(self.nodes(degree, even=True))
+        basis = (shares[:, None] ** np.rint(degree * shares)).prod(axis=2)
+        weights = 1 / factorial(np.rint(degree * shares)).prod(axis=1)
+        return np.linalg.inv(basis * weights / (basis[0] @ weights))
+
+    def _shares(self, local: Array) -> Array:
+        """Barycentric coordinates: of the simplex, or else along each direction."""
+        rest = 1 - (local.sum(axis=-1, keepdims=True) if self.is_simplex else local)
+        return np.concatenate([rest, local], axis=-1)
 
     def element(self, degree: int, even: bool = False) -> basix.finite_element.FiniteElement:
         """Lagrange's: on `even`ly spaced nodes for a cell's shape, and else on Gauss–Lobatto's."""

@@ -15,6 +15,7 @@ from fp_solver.model.terms import blocks
 FLATTEST = 1e-10  # a Jacobian, over that of a cube of the cell's size
 PROBE = 1e-6  # of a cell's size: how far outside a wall no other cell may be
 UNTANGLE = "Mesh the domain again, with smaller cells there or with Gmsh's optimiser."
+FUSE = "Fuse the shapes that overlap, as Gmsh's BooleanUnion does."
 MERGE = "Merge the nodes that coincide, as Gmsh's Coherence does, and mesh it again."
 
 
@@ -28,7 +29,8 @@ def check_mesh(mesh: Mesh, named: Array) -> None:
         raise InputError(f"The mesh {fault} near {place}. {remedy}")
 
     sizes = np.ptp(cells.nodes, axis=1).max(axis=1)
-    probes = shape.nodes(1 if cells.order == 1 else 2 * cells.order + 1)
+    # The Jacobian of a straight cell is least at a corner, unless it is a hexahedron.
+    probes = shape.lattice(1 if cells.order == 1 and sides < 6 else 2 * cells.order + 2)
     for run in blocks(len(cells), len(probes) * shape.dimension**2):
         volumes = np.linalg.det(cells[run].jacobians(probes))
         least = (volumes * np.sign(volumes[:, :1])).min(axis=1)
@@ -48,9 +50,14 @@ def check_mesh(mesh: Mesh, named: Array) -> None:
 
     walls = mesh.boundary
     points, normals = mesh.facet_frames(walls)
-    beside = cells.locate((points + PROBE * sizes[walls // sides, None, None] * normals)[:, 0])[0]
+    steps = PROBE * sizes[walls // sides, None, None] * normals
+    beside = cells.locate((points + steps)[:, 0])[0]
+    met = np.flatnonzero(beside >= 0)
+    within = np.isfinite(cells.locator.invert(beside[met], (points - steps)[met, 0])[:, 0])
+    if (overlapping := walls[met[within]]).size:
+        refuse(overlapping[0] // sides, "is tangled: cells overlap", f"{FUSE} Or: {UNTANGLE}")
     if (touching := (beside >= 0) & ~np.isin(walls, named)).any():
-        fault = "is tangled, or has a crack: cells overlap, or touch without sharing their nodes,"
+        fault = "has a crack: cells touch without sharing their nodes,"
         remedy = f"{MERGE} For a slit, put both its sides in a physical group."
         refuse(walls[touching][0] // sides, fault, remedy)
 
