@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from fp_solver.model.arrays import Array
 
 MOST_BYTES = 5e8  # of a mesh file, and of an array in the HDF5 file beside it
@@ -24,7 +26,7 @@ class Block:
 
     kind: str
     rows: Array  # of each one's points, counted from 0, with the corners first
-    groups: dict[int, Array | slice] = field(default_factory=dict)  # each number's rows
+    groups: dict[str, Array | slice] = field(default_factory=dict)  # the rows, by its number
 
     @property
     def dimension(self) -> int:
@@ -39,10 +41,14 @@ class Block:
 class Elements:
     points: Array
     blocks: list[Block]
-    names: dict[tuple[int, int], str]  # of groups, by their dimension and number
+    names: dict[tuple[int, str], str]  # of groups, by their dimension and number
     ordering: str
 
 
-def groups_of(tags: Array) -> dict[int, Array | slice]:
+def groups_of(tags: Array, prefix: str = "") -> dict[str, Array | slice]:
     """From one number an element."""
-    return {tag: tags == tag for tag in sorted(set(tags.tolist()))}
+    order = np.argsort(tags, kind="stable")
+    numbers, starts = np.unique(tags[order], return_index=True)
+    return {
+        f"{prefix}{x}": run for x, run in zip(numbers, np.split(order, starts)[1:], strict=True)
+    }

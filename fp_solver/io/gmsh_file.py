@@ -80,9 +80,16 @@ def read_gmsh(path: Path) -> Elements:
         text = binary == "0"
         if not text and np.frombuffer(one[:4], np.intc) != 1:
             raise InputError(f"{path} has another machine's byte order. {SAVE_AGAIN}, as text.")
-        points, blocks = _read_4(file, text, int(size)) if version == "4.1" else _read_2(file, text)
+        try:
+            old = version != "4.1"
+            points, blocks = _read_2(file, text) if old else _read_4(file, text, int(size))
+        except KeyError as error:
+            raise InputError(
+                f"{path} has elements of Gmsh's type {error.args[0]}, which can't be read. Mesh it "
+                "again with Mesh.SecondOrderIncomplete = 0, and an order below 10."
+            ) from None
         listed = NAME.findall(file.content("PhysicalNames").decode(errors="replace"))
-    names = {(int(dimension), int(number)): name for dimension, number, name in listed if name}
+    names = {(int(dimension), number): name for dimension, number, name in listed if name}
     return Elements(points, blocks, names, "gmsh")
 
 
@@ -107,7 +114,7 @@ def _read_4(file: _Sections, text: bool, size: int) -> tuple[Array, list[Block]]
         blocks.append(block := _block(cells.type, cells.data))
         # A negative number only reverses the entity.
         numbers = physical[block.dimension].get(entity[0], ())
-        block.groups.update({abs(int(number)): slice(None) for number in numbers})
+        block.groups.update({str(abs(number)): slice(None) for number in numbers})
     return points, blocks
 
 
@@ -123,7 +130,7 @@ def _read_2(file: _Sections, text: bool) -> tuple[Array, list[Block]]:
         blocks.append(block := _block(kind, np.vstack([x for name, x in runs if name == kind])))
         if (numbers := data.get("gmsh:physical", {}).get(kind)) is not None:
             block.groups.update(groups_of(abs(numbers).reshape(len(block.rows))))
-            block.groups.pop(0, None)
+            block.groups.pop("0", None)
     return points, blocks
 
 

@@ -16,10 +16,17 @@ from fp_solver.geometry.reference import KINDS, reference
 from fp_solver.io.elements import MOST_BYTES, Block, Elements
 from fp_solver.io.files import require_file
 from fp_solver.io.gmsh_file import read_gmsh
+from fp_solver.io.xdmf_file import read_xdmf
 from fp_solver.model.arrays import Array, numbers
 from fp_solver.model.domain import boundary_names
 
-READERS = {".msh": read_gmsh, ".msh2": read_gmsh, ".msh4": read_gmsh}
+READERS = {
+    ".msh": read_gmsh,
+    ".msh2": read_gmsh,
+    ".msh4": read_gmsh,
+    ".xdmf": read_xdmf,
+    ".xmf": read_xdmf,
+}
 FLAT = 1e-10  # of the mesh's size: a coordinate that varies less is constant
 INCOMPLETE = {("quadrilateral", 8), ("hexahedron", 20)}
 ONLY_GROUPS = (
@@ -51,10 +58,13 @@ def read_mesh(
     boundaries, by_number = _boundaries(path, elements, cells, renumbered)
     names = [x if x in boundaries else by_number.get(x, x) for x in boundary_names(absorbing)]
     for (dimension, _), name in elements.names.items():
-        if name in names and name not in boundaries and dimension != cells.dimension - 1:
+        if name in names and name not in boundaries:
             raise InputError(
-                f"The group '{name}' has dimension {dimension}, so it can't absorb. Name a group "
-                f"of dimension {cells.dimension - 1}, on the mesh's boundary."
+                f"The group '{name}' has no elements in {path}. With Mesh.SaveAll, Gmsh's format "
+                "2.2 loses them: turn that off, or use format 4.1."
+                if dimension == cells.dimension - 1
+                else f"The group '{name}' has dimension {dimension}, so it can't absorb. Name a "
+                f"group of dimension {cells.dimension - 1}, on the mesh's boundary."
             )
     arguments = {"points": points, "cells": rows, "boundaries": boundaries}
     return arguments | {"kind": cells.kind, "ordering": elements.ordering}, names
@@ -77,8 +87,7 @@ def _read(path: Path) -> Elements:
         raise
     except Exception as error:  # the parsers meet damage with errors of many kinds
         raise InputError(
-            f"{path} is damaged, or has elements of an unknown type ({error!s:.200}). Write it "
-            "again, with complete Lagrange cells."
+            f"{path} is damaged, or has parts that can't be read ({error!s:.200}). Write it again."
         ) from None
     return elements
 
@@ -140,8 +149,8 @@ def _boundaries(
     by_number, taken = {}, set(elements.names.values())
     for block in (x for x in elements.blocks if x.dimension == cells.dimension - 1):
         for number, members in block.groups.items():
-            unnamed = f"group {number}" if str(number) in taken else str(number)
-            name = by_number[str(number)] = elements.names.get((block.dimension, number), unnamed)
+            unnamed = f"group {number}" if number in taken else number
+            name = by_number[number] = elements.names.get((block.dimension, number), unnamed)
             facets = renumbered[block.corners[members]]
             if facets.min() < 0 or facets.shape[1] != reference(cells.kind).facets.shape[1]:
                 raise InputError(
