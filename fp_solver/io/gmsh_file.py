@@ -32,9 +32,8 @@ class _Sections(io.BufferedReader):
     """A file that can be wound to any of its sections."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(io.FileIO(path))
         self.spans: dict[str, slice] = {}
-        content = self.read()
+        content = path.read_bytes()
         at = 3 * content.startswith(b"\xef\xbb\xbf")
         while opening := OPENING.match(content, at):
             name, closing = opening[1].decode(), b"$End" + opening[1]
@@ -43,6 +42,7 @@ class _Sections(io.BufferedReader):
             if name in self.spans and name in ("Nodes", "Elements"):
                 raise InputError(f"{path} has more than one mesh. {SAVE_AGAIN}.")
             self.spans[name], at = slice(opening.end(), end), end + len(closing)
+        super().__init__(io.FileIO(path))
 
     def at(self, name: str) -> "_Sections":
         self.seek(self.spans[name].start)

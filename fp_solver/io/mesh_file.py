@@ -28,6 +28,7 @@ READERS = {
     ".xmf": read_xdmf,
 }
 FLAT = 1e-10  # of the mesh's size: a coordinate that varies less is constant
+FARTHEST = 1e50  # beyond this, products of lengths overflow
 INCOMPLETE = {("quadrilateral", 8), ("hexahedron", 20)}
 ONLY_GROUPS = (
     "If it is the boundary of the domain, give the {} a physical group too, since Gmsh saves only "
@@ -118,6 +119,8 @@ def _cells(path: Path, elements: Elements, variables: Sequence[str]) -> Block:
 
 def _flattened(path: Path, points: Array, cells: Block) -> Array:
     """Without the last coordinates, which must be constant."""
+    if abs(points).max() > FARTHEST:
+        raise InputError(f"{path} has a point beyond {FARTHEST:g}: it is damaged. Write it again.")
     dimension, extents = cells.dimension, np.ptp(points, axis=0)
     if points.shape[1] < dimension:
         raise InputError(f"{path} has too few coordinates for its cells. Write it again.")

@@ -238,6 +238,7 @@ REFUSED = {
     "damaged": old_format().replace("$Nodes\n4", "$Nodes\n4000000000000"),
     "not there": old_format(elements=["2 1 1 2 4"]).replace("\n4 0 1 0", "\n5 0 1 0"),
     "between 1 and": old_format().replace("\n4 0 1 0", "\n2000000000 0 1 0"),
+    "a point beyond": old_format([*SQUARE[:3], (0, 1e200, 0)]),
     "NaN": old_format([*SQUARE[:3], ("nan", 1, 0)]),
     "format 4": old_format().replace("2.2 0", "4 0"),
     "not a Gmsh mesh": "Point(1) = {0, 0, 0};",
