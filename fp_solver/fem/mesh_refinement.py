@@ -121,7 +121,8 @@ def _split_once(mesh: Mesh, marked: Array) -> tuple[Mesh, Descent]:
         coarse.topology.create_entities(1)
         chosen = compute_incident_entities(coarse.topology, chosen, dimension, 1)
     fine, parents, _ = refine(coarse, chosen, None)
-    vertices, parents = fine.geometry.dofmaps[0].astype(np.int64), labels[parents]
+    vertices = fine.geometry.dofmaps[0].astype(np.int64)
+    parents = labels[parents[fine.topology.original_cell_index]]
     frames = places[mesh.vertices[parents]]
     offsets = fine.geometry.x[vertices, :dimension] - frames[:, :1]
     corners = np.rint(2 * offsets @ np.linalg.inv(frames[:, 1:] - frames[:, :1])) / 2 + 0.0
