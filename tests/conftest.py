@@ -23,6 +23,16 @@ def cases():
 
 
 @pytest.fixture(scope="session")
+def mesh():
+    """A bundled one, by its name."""
+
+    def load(name, *absorbing):
+        return fp.load_mesh(Path(__file__).parents[1] / "meshes" / f"{name}.msh", absorbing)
+
+    return load
+
+
+@pytest.fixture(scope="session")
 def make_case():
     """A small problem, whose every field can be replaced."""
 

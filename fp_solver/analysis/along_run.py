@@ -6,8 +6,8 @@ import numpy as np
 
 from fp_solver.analysis.constants import find_constants
 from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.mesh_terrain import terrain_of
 from fp_solver.analysis.settling import Settler
-from fp_solver.analysis.terrain import Terrain
 from fp_solver.analysis.theorems import clear_steps
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
@@ -66,7 +66,7 @@ def _constants(
 ) -> tuple[float | None, float | None]:
     try:
         constants = find_constants(
-            Terrain(Measure.induced(settler, run.states[time]), thorough=True), 2, tolerance
+            terrain_of(Measure.induced(settler, run.states[time]), thorough=True), 2, tolerance
         )
     except InputError:  # p_q does not exist there
         return None, None

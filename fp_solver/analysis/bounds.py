@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
 from fp_solver.analysis.bearings import potentials_lookout
+from fp_solver.analysis.constants import Constants
 from fp_solver.analysis.descent import Landscape
 from fp_solver.analysis.extremes import Extremes
 from fp_solver.analysis.hardy import hardy_bracket
+from fp_solver.analysis.mesh_terrain import MeshTerrain
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.model.arrays import Array
 from fp_solver.model.terms import blocks
@@ -29,7 +32,13 @@ class Bounds:
     oscillation: float | None = None  # of g, in the measured Holley–Stroock bound
 
 
-def find_bounds(terrain: Terrain) -> Bounds:
+def find_bounds(terrain: Any, constants: Constants) -> Bounds:
+    if isinstance(terrain, MeshTerrain) and constants.spectrum is not None:
+        curved, measured, oscillation = terrain.bounds(constants.spectrum.form.space)
+        on_box = "it is for a box, or for all of R^d"
+        return Bounds(
+            dict(zip(NAMES, (curved, on_box, measured, on_box), strict=True)), None, oscillation
+        )
     bounder = _Bounder(terrain)
     measured, oscillation = bounder.measured()
     hardy, upper = _hardy(terrain)

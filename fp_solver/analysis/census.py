@@ -52,7 +52,11 @@ class Census:
 
 def _coefficients(trial: Trial, waves: Array) -> Array:
     space = trial.space
-    assert isinstance(space, Grid)
+    if not isinstance(space, Grid):
+        parts = [
+            np.exp(1j * (space.points @ wave)) @ (space.weights * trial.density) for wave in waves
+        ]
+        return space.team.sum(np.array(parts))
     pairs = zip(space.axes, waves.T, strict=True)
     first, *others = (axis.weights * np.exp(1j * np.outer(k, axis.nodes)) for axis, k in pairs)
     sums = np.tensordot(first, space.tensor(trial.density), 1)

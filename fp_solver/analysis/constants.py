@@ -7,12 +7,12 @@ import numpy as np
 from fp_solver.analysis.extremiser import Extremum, find_extremum
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.shapes import Shapes
-from fp_solver.analysis.spectrum import EDGE_REACH, ModeFinder, Spectrum
+from fp_solver.analysis.spectrum import EDGE_REACH, Spectrum, find_spectrum
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import MOST_NODES, plain_space
 from fp_solver.fem.gibbs import GibbsFitter, gibbs_density
-from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.snapshot import snapshot_of
 from fp_solver.model.arrays import Array
 
 NO_POINCARE = (
@@ -48,7 +48,7 @@ def find_constants(terrain: Terrain, count: int, tolerance: float) -> Constants:
     tails = terrain.tails
     if tails.edge == 0:
         return Constants(0.0, np.empty(0), 0.0, "tails", None, 0.0, [NO_POINCARE])
-    spectrum = ModeFinder(terrain, count, tolerance).find()
+    spectrum = find_spectrum(terrain, count, tolerance)
     modes, notes = spectrum.values, [UNKNOWN_TAILS] * tails.unknown
     error = max(float(spectrum.errors.max(initial=0)), float(tails.irregular))
     notes += [IRREGULAR] * tails.irregular
@@ -93,12 +93,12 @@ def shapes_of(terrain: Terrain, constants: Constants, frame: Array) -> Shapes:
     spectrum, extremum = constants.spectrum, constants.extremum
     space = spectrum.form.space if spectrum else _holding_mass(terrain.measure)
     heights = terrain.measure.heights(space)
-    log_density = Snapshot(space, -heights - gibbs_density(heights, space)[1])
+    log_density = snapshot_of(space, -heights - gibbs_density(heights, space)[1])
     fields = spectrum.form.field(spectrum.vectors) if spectrum else np.empty(0)
     # The sign is free. This one makes each mode positive where it first is large.
     signs = [np.sign(x.flat[np.argmax(abs(x) > abs(x).max() / 2)]) for x in fields]
-    modes = [Snapshot(space, sign * field) for sign, field in zip(signs, fields, strict=True)]
+    modes = [snapshot_of(space, sign * field) for sign, field in zip(signs, fields, strict=True)]
     extremiser = (
-        Snapshot(extremum.form.space, extremum.form.field(extremum.vector)) if extremum else None
+        snapshot_of(extremum.form.space, extremum.form.field(extremum.vector)) if extremum else None
     )
     return Shapes(frame, log_density, modes, extremiser)

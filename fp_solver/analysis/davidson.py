@@ -7,6 +7,7 @@ import numpy as np
 
 from fp_solver.analysis.form import Operator
 from fp_solver.analysis.trial import orthonormal
+from fp_solver.fem.team import Team
 from fp_solver.model.arrays import Array
 
 
@@ -15,6 +16,8 @@ class Pencil:
     stiffness: Operator  # A, which is positive semi-definite
     compliance: Operator | None  # C, or None for the identity
     excluded: Array  # orthonormal rows, to which every y is orthogonal
+    team: Team
+    admissible: Operator | None  # makes vectors continuous, where some are not
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ def lowest_modes(
 ) -> Modes:
     """`allowed` gives the error that each of the values may have."""
     size, held = start.shape[1], len(pencil.excluded)
+    team = pencil.team
     room = max(5 * count + 4, len(start) + count)
     basis, stiff = np.empty((held + room, size)), np.empty((room, size))
     basis[:held] = pencil.excluded
@@ -43,25 +47,27 @@ def lowest_modes(
     small = np.zeros((2, room, room))
     used, block, previous = 0, start, np.empty((0, 0))
     for _ in range(most_steps):
-        block = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-300)
-        block = orthonormal(block, basis[: held + used], 1e-7)
+        block = block / (team.norm(block)[:, None] + 1e-300)
+        block = orthonormal(block, basis[: held + used], 1e-7, team)
+        if pencil.admissible is not None:
+            block = orthonormal(pencil.admissible(block), basis[: held + used], 1e-3, team)
         new, used = slice(used, used + len(block)), used + len(block)
         if len(block):
             own[new], stiff[new] = block, pencil.stiffness(block)
             if pencil.compliance is not None:
                 soft[new] = pencil.compliance(block)
             for table, images in zip(small, (stiff, soft), strict=True):
-                table[new, :used] = images[new] @ own[:used].T
+                table[new, :used] = team.sum(images[new] @ own[:used].T)
                 table[:used, new] = table[new, :used].T
         values, mixtures = _ritz(
             small[0, :used, :used], small[1, :used, :used], pencil.compliance is None
         )
         values, wanted = values[:count], mixtures[:count]
         residuals = wanted @ stiff[:used] - (values[:, None] * wanted) @ soft[:used]
-        residuals -= (residuals @ pencil.excluded.T) @ pencil.excluded
+        residuals -= team.sum(residuals @ pencil.excluded.T) @ pencil.excluded
         corrections = precondition(residuals)
         weights = abs(np.einsum("ij,jk,ik->i", wanted, small[1, :used, :used], wanted))
-        errors = abs(np.einsum("ij,ij->i", residuals, corrections)) / weights
+        errors = abs(team.sum(np.vecdot(residuals, corrections))) / weights
         open_ = errors > allowed(values)
         if not open_.any() or not len(block):
             break

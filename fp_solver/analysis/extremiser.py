@@ -1,5 +1,6 @@
 """The least entropy quotient that a measure's own test densities reach, from several starts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from fp_solver.analysis.chain import Hopping
 from fp_solver.analysis.form import Form
 from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.mesh_form import form_on
 from fp_solver.analysis.quotient import Minimum, Quotient
 from fp_solver.analysis.resolving import (
     SCOUTING,
@@ -18,7 +20,7 @@ from fp_solver.analysis.resolving import (
     unit_fields,
 )
 from fp_solver.analysis.spectrum import Spectrum, preconditioner
-from fp_solver.analysis.terrain import Spots, Terrain
+from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.box import BoxSpace
 from fp_solver.model.arrays import Array
 
@@ -46,12 +48,14 @@ def find_extremum(
     """None if no density that was tried gets down to the `ceiling`, which ρ and the tails set."""
     if spectrum.hopping is not None:
         return _among_wells(spectrum, spectrum.hopping, tolerance)
-    shelves = spectrum.shelves
-    low = shelves.spots[shelves.quotients < 1.2 * ceiling]
-    spots = terrain.wells + low[: MOST_STARTS[terrain.box.dimension]]
-    finder, space = _Finder(terrain.measure, spectrum, ceiling), holding(spectrum.scouted, spots)
-    finder.search(space, spots)
-    if finder.minima and space.dimension > 1:
+    finder, shelves = _Finder(terrain.measure, spectrum, ceiling), spectrum.shelves
+    if shelves is None:
+        finder.search(space := spectrum.space, terrain.bumps(space))  # type: ignore[attr-defined]
+    else:
+        low = shelves.spots[shelves.quotients < 1.2 * ceiling]
+        spots = terrain.wells + low[: MOST_STARTS[terrain.box.dimension]]
+        finder.search(space := holding(spectrum.scouted, spots), spots.bumps(space))
+    if finder.minima and shelves is not None and space.dimension > 1:
         finder.tolerance = max(tolerance, SCOUTING / 10)
         space = adapt(terrain.measure, finder.solve, space, allowance(SCOUTING))[1].space
         if finder.minima and finder.fits(spectrum.space):
@@ -92,15 +96,13 @@ class _Finder:
         self.form, self.tolerance, self.exact = spectrum.form, ROUGH, False
         self.minima: list[Minimum] = []
 
-    def search(self, space: BoxSpace, spots: Spots) -> None:
+    def search(self, space: BoxSpace, shapes: Iterable[Array]) -> None:
         quotient, spectrum = self._move_to(space), self._spectrum
         modes = self.form.carry(
             spectrum.vectors[spectrum.values < HOPELESS * self._ceiling], spectrum.form
         )
         # Smoothed, so that a bump in a deep well starts as the slow mode that it is near.
-        bumps = [
-            quotient.relaxed(self.form.vector(spots.bump(k, space))) for k in range(len(spots))
-        ]
+        bumps = [quotient.relaxed(self.form.continuous(self.form.vector(x))) for x in shapes]
         found: list[Minimum] = []
         for starts in (_tilts(quotient, modes), bumps):
             for start in sorted(starts, key=quotient.value)[: MOST_STARTS[space.dimension]]:
@@ -114,7 +116,7 @@ class _Finder:
             starts = (self.form.carry(minimum.vector, earlier) for minimum in self.minima)
             self.minima = self._rivals([quotient.minimise(x, self.tolerance / 30) for x in starts])
         if not self.minima:
-            return Answer(np.empty(0), np.empty(0), np.zeros((1, space.size)))
+            return Answer(np.empty(0), np.empty(0), np.zeros((1, len(space.weights))))
         best, form = self.minima[0], self.form
         fields = unit_fields(
             space, form.field(np.array([form.root, *(m.vector for m in self.minima)]))
@@ -135,7 +137,7 @@ class _Finder:
         ) < allowance(SCOUTING)
 
     def _move_to(self, space: BoxSpace) -> Quotient:
-        self.form = form = Form(space, self._measure.heights(space))
+        self.form = form = form_on(space, self._measure.heights(space))
         return Quotient(form, preconditioner(self._spectrum, form), form.root, form.log_masses)
 
     def _rivals(self, minima: list[Minimum]) -> list[Minimum]:
@@ -144,7 +146,8 @@ class _Finder:
         for minimum in sorted(minima, key=lambda m: m.quotient):
             clear = minimum.quotient < self._ceiling * (1 - self.tolerance / 3)
             # One that is pressed against the cut is on its way to the limit that the tails give.
-            leaving = self.form.space.unresolved(self.form.field(minimum.vector) ** 2)[1] > 1e-4
+            space, density = self.form.space, self.form.field(minimum.vector) ** 2
+            leaving = isinstance(space, BoxSpace) and space.unresolved(density)[1] > 1e-4
             # A tie with the ceiling is a shifted Gaussian, or p itself.
             tied = (
                 self.exact and not clear and minimum.quotient < self._ceiling * (1 + self.tolerance)

@@ -29,7 +29,8 @@ type Operator = Callable[[Array], Array]  # on a vector, or on a batch with a ro
 
 class Form:
     def __init__(self, space: BoxSpace, heights: Array) -> None:
-        self.space, self.dimension = space, space.dimension
+        self.space: Any = space
+        self.dimension = space.dimension
         self.shape = tuple(len(axis.dof_weights) for axis in space.axes)
         self.size = prod(self.shape)
         self._lines = [_line_operators(axis) for axis in space.axes]
@@ -92,6 +93,10 @@ class Form:
 
     def vector(self, fields: Array) -> Array:
         return self.at_unknowns(fields) * self._scales
+
+    def continuous(self, vectors: Array) -> Array:
+        """The nearest vectors that stand for continuous functions, as all do on a box."""
+        return vectors
 
     def carry(self, vectors: Array, source: "Form") -> Array:
         """From another mesh, with zero where that one does not reach."""

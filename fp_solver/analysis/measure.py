@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from fp_solver.analysis.bearings import locate, potentials_lookout
 from fp_solver.analysis.settling import Settler
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
-from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.lookout import Lookout, sketches
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.variation import Variation
@@ -25,16 +25,15 @@ class Measure:
     lookout: Lookout
     bounds: Array  # which hold its deepest well, at least
     source: tuple[Variation, Array] | None
-    _known: dict[BoxSpace, Array] = field(default_factory=dict)
+    _known: dict[Any, Array] = field(default_factory=dict)
 
     @classmethod
     def bare(cls, settler: Settler) -> "Measure":
         lookout = potentials_lookout(settler.case, settler.case.temperature)
-        return cls(settler, lookout, locate(lookout, settler.bounds, DEPTH), None)
+        return cls(settler, lookout, _located(settler, lookout, settler.bounds), None)
 
     @classmethod
     def of_state(cls, settler: Settler, state: Trial) -> "Measure":
-        assert isinstance(state.space, BoxSpace)
         source, known = (state.variation, state.density), {state.space: state.heights}
         return cls(settler, settler.lookout(state), state.space.bounds, source, known)
 
@@ -48,7 +47,7 @@ class Measure:
                 "p_q does not exist at that time, because exp(-g_q / temperature) has no finite "
                 "integral. Choose another time."
             )
-        bounds = locate(lookout, snapshot.space.bounds, DEPTH)
+        bounds = _located(settler, lookout, snapshot.space.bounds)
         return cls(settler, lookout, bounds, (variation, snapshot.values))
 
     @property
@@ -65,7 +64,7 @@ class Measure:
         ]
         return Lookout(case.box, case.temperature, terms, self.lookout.landmarks)
 
-    def heights(self, space: BoxSpace) -> Array:
+    def heights(self, space: Any) -> Array:
         """g/λ at the nodes."""
         if space not in self._known:
             if len(self._known) > 2:
@@ -73,9 +72,13 @@ class Measure:
             self._known[space] = self._field(space) / self.case.temperature
         return self._known[space]
 
-    def _field(self, space: BoxSpace) -> Array:
+    def _field(self, space: Any) -> Array:
         coupling = self.settler.coupling
         if self.source is None:
             return coupling.on(space, space.weights).fixed
         variation, density = self.source
         return coupling.away(variation, density, space)(density)
+
+
+def _located(settler: Settler, lookout: Lookout, bounds: Array) -> Array:
+    return settler.bounds if settler.case.geometry else locate(lookout, bounds, DEPTH)

@@ -48,7 +48,8 @@ def newton(trial: Trial, accuracy: float, descend: bool) -> Solution:
 
 def _solve(feedback: Feedback, gradient: Array, descend: bool) -> tuple[Array, float, float]:
     """The change of q that the new field allows for, the step's size, and the fall of L/λ."""
-    norm = float(np.linalg.norm(gradient))
+    team = feedback.team
+    norm = float(team.norm(gradient))
     if norm < 1e-100:
         return gradient, 0.0, 0.0
     basis = np.empty((16, len(gradient)))
@@ -59,12 +60,12 @@ def _solve(feedback: Feedback, gradient: Array, descend: bool) -> tuple[Array, f
     while True:
         image = feedback(basis[count])
         count += 1
-        overlaps = basis[:count] @ image
+        overlaps = team.sum(basis[:count] @ image)
         image -= overlaps @ basis[:count]
-        image -= (basis[:count] @ image) @ basis[:count]
+        image -= team.sum(basis[:count] @ image) @ basis[:count]
         pivot = 1 + overlaps[-1] - (beside[-1] ** 2 / pivot if beside else 0) + 1e-300
         diagonal.append(overlaps[-1])
-        beside.append(float(np.linalg.norm(image)))
+        beside.append(float(team.norm(image)))
         remainder *= beside[-1] / abs(pivot)
         # What is left unsolved comes back amplified by the feedback.
         gain = 1 + max(map(abs, diagonal))

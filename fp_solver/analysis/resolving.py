@@ -1,7 +1,8 @@
 """Adapts a mesh to a variational problem, until its values stand still under enrichment."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.terrain import Spots
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import Fit, fit, pinned, widened
+from fp_solver.fem.mesh_refinement import improved
+from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 
-MOST_PASSES = 6
+MOST_PASSES, MOST_REFINEMENTS = 6, 30
 SCOUTING = 1e-3  # the tolerance of the first search for modes and minima, in 2D and 3D
 MOST_NODES = {1: 20_000, 2: 160_000, 3: 1_200_000}
 # The error of a value is about the square of the error of its function.
@@ -34,7 +37,7 @@ def allowance(tolerance: float) -> float:
 
 
 def unit_fields(space: BoxSpace, fields: Array) -> Array:
-    return fields / ((abs(fields) @ space.weights)[..., None] + 1e-300)
+    return fields / (np.asarray(integral(space, abs(fields)))[..., None] + 1e-300)
 
 
 def adapt(
@@ -47,29 +50,48 @@ def adapt(
         answers[:] = [solve(target)]
         return answers[0].fields
 
+    if measure.case.geometry:
+        fitted = _fit_mesh(sample, space, allowed)
+        return answers[0], fitted
     edges = measure.settler.pins.inside(space.bounds)
     edges = list(map(np.union1d, edges, kept)) if kept else edges
     fitted = fit(sample, space, allowed, allowed / 4, edges, MOST_NODES[space.dimension])
     return answers[0], fitted
 
 
+def _fit_mesh(sample: Callable[[Any], Array], space: Any, allowed: float) -> Fit:
+    # What a corner does to a value is not squared, as the rest of the error is.
+    pollution = SHARE**2 / allowed
+    for _ in range(MOST_REFINEMENTS):
+        latest = Fit(space, fields := sample(space), False, True)
+        if space.team.sum(space.indicators(fields, pollution)[1].sum()) <= allowed:
+            return replace(latest, converged=True)
+        if (space := improved(space, fields, allowed / 2, pollution)) is latest.space:
+            break
+    return latest
+
+
 def resolve(
     measure: Measure, solve: Solver, space: BoxSpace, tolerance: float, kept: Sequence[Array] = ()
-) -> tuple[Answer, BoxSpace]:
+) -> tuple[Answer, Any]:
     """The last answer, with the mesh's error added to its own, and the space before enrichment."""
-    pins, worst, stalls = measure.settler.pins, np.inf, 0
+    settler, worst, stalls = measure.settler, np.inf, 0
+    # At a kink or a corner, one more degree gains little, and so shows little of the error.
+    safety = 8 if not settler.smooth else 5 if measure.case.geometry else 2
     allowed = allowance(tolerance) / (5 if space.dimension == 1 else 1)
     for attempt in range(MOST_PASSES):
         poor, fitted = adapt(measure, solve, space.enriched() if attempt else space, allowed, kept)
         space = fitted.space
         # A kink that came into reach of the mesh gets its edge here, and shows as a change.
-        rich = solve(pinned(space.enriched(), pins.inside(space.bounds)))
+        finer = space.enriched()
+        rich = solve(
+            finer if measure.case.geometry else pinned(finer, settler.pins.inside(space.bounds))
+        )
         changes = np.ones(len(rich.values))
         count = min(len(rich.values), len(poor.values))
         with np.errstate(invalid="ignore", divide="ignore"):
             changes[:count] = np.nan_to_num(abs(poor.values[:count] / rich.values[:count] - 1))
-        # At a kink, one more degree gains little, and so shows little of the error.
-        errors = rich.errors + (2 if pins.smooth else 8) * changes + (not fitted.contained)
+        errors = rich.errors + safety * changes + (not fitted.contained)
         last, worst = worst, float(errors.max(initial=0))
         stalls += worst > 0.5 * last
         if worst <= tolerance or not fitted.converged or stalls > 1:
@@ -99,7 +121,6 @@ def holding(space: BoxSpace, spots: Spots) -> BoxSpace:
     return pinned(space, marks)
 
 
-def bump_field(space: BoxSpace, spots: Spots) -> Array:
+def bump_field(space: BoxSpace, bumps: Iterable[Array]) -> Array:
     """One field that holds them all."""
-    bumps = (unit_fields(space, spots.bump(k, space)) for k in range(len(spots)))
-    return sum(bumps, np.zeros(space.size))
+    return sum((unit_fields(space, bump) for bump in bumps), np.zeros(len(space.weights)))

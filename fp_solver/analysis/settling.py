@@ -19,8 +19,11 @@ from fp_solver.fem.fitting import MOST_NODES, pinned, plain_space, quadrature_al
 from fp_solver.fem.gibbs import GibbsFitter
 from fp_solver.fem.lookout import Lookout, landmarks_of
 from fp_solver.fem.pins import Pins
-from fp_solver.fem.policy import require_few_variables
-from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.policy import require_few_variables, takes_mesh_path, tile_degree
+from fp_solver.fem.snapshot import Snapshot, snapshot_of
+from fp_solver.fem.space import integral
+from fp_solver.fem.team import ALONE, Team
+from fp_solver.fem.tiled import TiledSpace
 from fp_solver.fem.variation import Coupling
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -58,17 +61,18 @@ class Settled:
 
     @property
     def snapshot(self) -> Snapshot:
-        assert isinstance(self.trial.space, BoxSpace)
-        return Snapshot(self.trial.space, self.trial.density)
+        return snapshot_of(self.trial.space, self.trial.density)
 
 
 class Settler:
     """With `integrals_only`, a mesh need only integrate a state, which takes far fewer nodes."""
 
-    def __init__(self, case: Case, tolerance: float, integrals_only: bool = False) -> None:
+    def __init__(
+        self, case: Case, tolerance: float, integrals_only: bool = False, team: Team = ALONE
+    ) -> None:
         require_few_variables(case)
         case, edges = clear_of_singular_walls(case)
-        self.case = case
+        self.case, self.team = case, team
         self.tolerance, self._integrals_only = tolerance, integrals_only
         # In one dimension, extra accuracy costs next to nothing.
         self.accuracy = accuracy = max(tolerance / (10 if case.dimension == 1 else 2), 1e-14)
@@ -87,6 +91,16 @@ class Settler:
         check_derivatives(case, cloud, masses)
         self.pins = Pins(case, accuracy, cloud, masses)
         self.pins.found = edges
+
+    @property
+    def smooth(self) -> bool:
+        return self.pins.smooth
+
+    def spread(self, space: BoxSpace, accuracy: float) -> Any:
+        """On the mesh path, a box's space as a mesh that the ranks share."""
+        if not takes_mesh_path(self.case, self.team):
+            return space
+        return TiledSpace.of(space.axes, tile_degree(space.dimension, accuracy) + 2, self.team)
 
     def first(self) -> Trial:
         """A minimum of L, from no guess. A cold one is reached by cooling a warm one."""
@@ -110,16 +124,15 @@ class Settler:
 
     def settle(self, trial: Trial, descend: bool) -> Settled:
         """The answer is on a space one degree above the fitted one, and is held against it."""
-        accuracy, best, stalls = self.accuracy, None, 0
+        accuracy, best, stalls, trial = self.accuracy, None, 0, self._shared(trial, descend)
         for _ in range(MOST_PASSES):
             trial, held = self.adapt(trial, accuracy, descend)
-            assert isinstance(trial.space, BoxSpace)
             poor = newton(trial, accuracy / 3, descend).trial
             moved = self.move(poor, trial.space.enriched())
             rich = self._solve(moved, accuracy / 3, descend)
             space, density = rich.trial.space, rich.trial.density
             # The steps leave out motion along a symmetry, so the residual is read in full.
-            residual = rich.trial.residual - (space.weights * density) @ rich.trial.residual
+            residual = rich.trial.residual - integral(space, density * rich.trial.residual)
             detail, tails = space.unresolved(density)
             if self._integrals_only:
                 detail = abs(moved.log_normaliser - poor.log_normaliser) + moved.distance(
@@ -131,7 +144,7 @@ class Settler:
                 detail,
                 tails,
                 rich.error**2 if rich.converged and rich.error > 1e-9 else rich.error,
-                float((space.weights * density) @ abs(residual)) / trial.temperature,
+                float(integral(space, density * abs(residual))) / trial.temperature,
             ]
             error = SAFETY * sum(parts) + ROUND_OFF
             settled = Settled(rich.trial, error, max(1e-8, 3 * error, self.tolerance / 10))
@@ -162,7 +175,6 @@ class Settler:
                     raise Lost
             return trial.heights
 
-        assert isinstance(trial.space, BoxSpace)
         cell_error, room = accuracy, MOST_NODES[self.case.dimension]
         if self._integrals_only:
             cell_error, room = quadrature_allowance(accuracy, self.pins.smooth), room // 4
@@ -172,7 +184,7 @@ class Settler:
             _, held = fitter.complete(heights, lambda: self.lookout(trial), gibbs)
         return trial, held
 
-    def move(self, trial: Trial, space: BoxSpace, rough: bool = False) -> Trial:
+    def move(self, trial: Trial, space: Any, rough: bool = False) -> Trial:
         """With the field that its density induces on `space`: its own, once it is solved."""
         variation = self.coupling.on(space, trial.density, rough)
         field = self.coupling.away(trial.variation, trial.density, space).induced(trial.density)
@@ -180,6 +192,13 @@ class Settler:
 
     def lookout(self, trial: Trial) -> Lookout:
         return Lookout.of(self.case, trial.variation, trial.density, trial.temperature)
+
+    def _shared(self, trial: Trial, descend: bool) -> Trial:
+        """Each rank finds the state roughly, on a box of its own, before they share a mesh."""
+        if not takes_mesh_path(self.case, self.team):
+            return trial
+        trial, _ = self.adapt(trial, max(ROUGH / 10, self.accuracy), descend)
+        return self.move(trial, self.spread(trial.space, self.accuracy), rough=True)
 
     def _solve(self, trial: Trial, accuracy: float, descend: bool) -> Solution:
         solution = newton(trial, accuracy, descend)
@@ -198,14 +217,18 @@ class Settler:
         lookout = Lookout(case.box, temperature, terms, landmarks_of(case))
         return locate(lookout, unit, depth) if lookout.confines(unit) else unit
 
-    def _blank(self, bounds: Array, temperature: float, accuracy: float) -> Trial:
+    def _first_space(self, bounds: Array, accuracy: float) -> Any:
         dimension = self.case.dimension
         degree = int(np.clip(6 - 1.7 * np.log10(accuracy), 8, 26))
         space = plain_space(
             self.case.box, bounds, [{1: 6, 2: 4, 3: 2}[dimension]] * dimension, degree
         )
-        space = pinned(pinned(space, list(bounds)), self.pins.inside(space.bounds))
-        variation = self.coupling.on(space, np.array([1 / space.weights.sum()]), rough=True)
+        return pinned(pinned(space, list(bounds)), self.pins.inside(space.bounds))
+
+    def _blank(self, bounds: Array, temperature: float, accuracy: float) -> Trial:
+        space = self._first_space(bounds, accuracy)
+        peak = 1 / space.team.sum(space.weights.sum())
+        variation = self.coupling.on(space, np.array([peak]), rough=True)
         return Trial(variation, temperature, np.zeros(space.size), self.motions)
 
     def _first_depth(self, blank: Trial) -> float:
@@ -213,7 +236,3 @@ class Settler:
         points = lookout.rays(self.bounds, np.geomspace(0.03, 1e3, 25))
         mode = blank.space.points[blank.density.argmax()]
         return float(lookout.height(mode) - lookout.height(points).min())
-
-
-def make_settler(case: Case, tolerance: float, integrals_only: bool, team: Any) -> Settler:
-    return Settler(case, tolerance, integrals_only)

@@ -23,8 +23,8 @@ class Shapes:
 
     def density(self, points: Any) -> Array:
         points = self._turned(points)
-        inside = ((points >= self._bounds[0]) & (points <= self._bounds[1])).all(axis=1)
-        return np.exp(self._read(self.log_density, points)) * inside
+        ones = Snapshot(self.log_density.space, np.ones(len(self.log_density.values)))
+        return np.exp(self._read(self.log_density, points)) * (self._read(ones, points) > 0.5)
 
     def eigenfunction(self, points: Any, index: int) -> Array:
         if index not in range(len(self.modes)):
@@ -39,10 +39,6 @@ class Shapes:
         if self.root_of_extremiser is None:
             raise InputError("There is no extremiser, because the infimum is not attained.")
         return self._read(self.root_of_extremiser, self._turned(points)) ** 2
-
-    @property
-    def _bounds(self) -> Array:
-        return self.log_density.space.bounds.T
 
     def _turned(self, points: Any) -> Array:
         return self.log_density.checked(points) @ self.frame

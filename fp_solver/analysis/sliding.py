@@ -5,6 +5,7 @@ import numpy as np
 from fp_solver.analysis.settling import Settled
 from fp_solver.analysis.trial import Feedback, Trial, orthonormal
 from fp_solver.fem.flux import slopes_of
+from fp_solver.fem.space import integral
 
 SLIDING = (
     "The lowest state can slide at no cost that round-off lets show. It stands for its shifts too."
@@ -16,18 +17,22 @@ def slides(trial: Trial, slack: float) -> bool:
     feedback = Feedback(trial)
     slopes = np.array(slopes_of(trial.space, trial.heights)) * feedback.root
     # An even density has no place to slide from.
-    size = max(float(np.linalg.norm(slopes)), 1 / float(np.ptp(trial.space.points)))
-    moves = orthonormal(feedback.project(slopes) / size, slopes[:0], 0.1)
-    costs = np.linalg.svd(moves + feedback(moves), compute_uv=False) if len(moves) else np.inf
-    return bool(np.min(costs, initial=np.inf) < slack)
+    team = feedback.team
+    size = max(float(team.norm(slopes.ravel())), 1 / float(np.ptp(trial.space.bounds)))
+    moves = orthonormal(feedback.project(slopes) / size, slopes[:0], 0.1, team)
+    costs = np.inf
+    if len(moves):
+        triangles = np.linalg.qr((moves + feedback(moves)).T, mode="r")
+        costs = np.linalg.svd(team.joined(triangles), compute_uv=False).min()
+    return bool(costs < slack)
 
 
 def _is_pushed(trial: Trial) -> bool:
     """Whether the potential, however faint, pushes all of it one way."""
-    masses = trial.space.weights * trial.density
-    slopes = np.array(slopes_of(trial.space, trial.variation.fixed))
-    noise = 1e-9 * abs(trial.variation.fixed) @ masses / np.ptp(trial.space.points)
-    return bool((abs(slopes @ masses) > 0.5 * abs(slopes) @ masses + noise).any())
+    space, fixed = trial.space, trial.variation.fixed
+    pushes = np.array(slopes_of(space, fixed)) * trial.density
+    noise = 1e-9 * integral(space, abs(fixed) * trial.density) / np.ptp(space.bounds)
+    return bool((abs(integral(space, pushes)) > 0.5 * integral(space, abs(pushes)) + noise).any())
 
 
 def without_slides(states: list[Settled]) -> tuple[list[Settled], list[str]]:

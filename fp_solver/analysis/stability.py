@@ -12,8 +12,9 @@ import numpy as np
 from fp_solver.analysis.davidson import Pencil
 from fp_solver.analysis.form import Form
 from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.mesh_terrain import terrain_of
 from fp_solver.analysis.settling import Settled, Settler
-from fp_solver.analysis.spectrum import ModeFinder, generator_pencil
+from fp_solver.analysis.spectrum import find_spectrum, generator_pencil, pencil_on
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.analysis.trial import Feedback, Trial, orthonormal
 from fp_solver.analysis.turning import best_turned
@@ -47,14 +48,14 @@ def stability(
     if not rates:
         return Stability(unstable, symmetric, False, np.nan, 0.0)
     if trial.variation.parts:
-        terrain = terrain or Terrain(Measure.of_state(settler, trial), thorough=False)
+        terrain = terrain or terrain_of(Measure.of_state(settler, trial), thorough=False)
         pencil = partial(_linearised_pencil, terrain.measure)
     else:
-        terrain = terrain or best_turned(Terrain(Measure.bare(settler), thorough=False))[0]
+        terrain = terrain or best_turned(terrain_of(Measure.bare(settler), thorough=False))[0]
         pencil = partial(generator_pencil)
     slowest, error = terrain.tails.edge, terrain.tails.doubt
     if slowest > 0 or unstable:
-        spectrum = ModeFinder(terrain, 1, tolerance, pencil).find()
+        spectrum = find_spectrum(terrain, 1, tolerance, pencil)
         if len(spectrum.values):
             slowest, error = spectrum.values[0], spectrum.errors[0] + state.error / margin / 10
     if np.signbit(slowest) != bool(unstable):
@@ -71,9 +72,10 @@ def _linearised_pencil(measure: Measure, form: Form) -> tuple[Pencil, Array]:
     feedback = Feedback(Trial(variation, temperature, field, settler.motions))
     strengths, modes = feedback.modes()
     roots, accuracy = np.sqrt(space.weights), settler.tolerance / 30
+    team = space.team
 
     def nearly(vectors: Array) -> Array:
-        return vectors - (vectors @ modes.T * (strengths / (1 + strengths))) @ modes
+        return vectors - (team.sum(vectors @ modes.T) * (strengths / (1 + strengths))) @ modes
 
     def compliance(vectors: Array) -> Array:
         target = feedback.project(form.field(vectors) * roots)
@@ -81,10 +83,12 @@ def _linearised_pencil(measure: Measure, form: Form) -> tuple[Pencil, Array]:
         for _ in range(MOST_REFINEMENTS):
             correction = nearly(target - answer - feedback(answer))
             answer += correction
-            if np.linalg.norm(correction) < 30 * accuracy * np.linalg.norm(answer):
+            if team.norm(correction.ravel()) < 30 * accuracy * team.norm(answer.ravel()):
                 break
         return form.vector(answer / roots)
 
-    symmetric = orthonormal(form.vector(feedback.symmetry_modes / roots), form.root[None], 0.1)
-    pencil = Pencil(form, compliance, np.vstack([form.root, symmetric]))
+    symmetric = orthonormal(
+        form.vector(feedback.symmetry_modes / roots), form.root[None], 0.1, team
+    )
+    pencil = pencil_on(form, compliance, np.vstack([form.root, symmetric]))
     return pencil, form.vector(modes[strengths < -1] / roots)

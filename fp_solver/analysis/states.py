@@ -1,11 +1,11 @@
 """What `steady` returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fp_solver.errors import InputError
-from fp_solver.evolution.result import common_summary
+from fp_solver.evolution.result import common_summary, read_current
 from fp_solver.fem.expectation import predict
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
@@ -16,7 +16,7 @@ from fp_solver.model.case import Case
 class StationaryState:
     """A density with q = p_q. Like an entry of summary.json, it can also be read by key."""
 
-    free_energy: float
+    free_energy: float | None  # None under a force, or with absorption
     mean: list[float] | None
     covariance: list[list[float]] | None
     stable: bool
@@ -30,6 +30,14 @@ class StationaryState:
     dual_objective: float | None
     observables: Mapping[str, float]
     snapshot: Snapshot = field(repr=False)
+    mean_velocity: list[float] | None = None  # under a force
+    entropy_production: float | None = None
+    exit_rates: Mapping[str, float] | None = None  # by absorbing boundary, a survivor
+    currents: Sequence[Snapshot] = field(default=(), repr=False)
+
+    def current(self, points: Any) -> Array:
+        """Under a force, the probability current q (F − ∇g) − λ ∇q, shaped as the points are."""
+        return read_current(self.currents, points)
 
     def density(self, points: Any) -> Array:
         """At points shaped (m, d): never negative, and zero outside the domain."""
@@ -78,7 +86,6 @@ class SteadyResult:
         return predict(self.case, inputs, self.state(index))
 
     def __repr__(self) -> str:
-        return (
-            f"<SteadyResult of {self.case.name!r}: {len(self.states)} state(s), the lowest with "
-            f"free energy {self.states[0].free_energy:.10g}>"
-        )
+        level = self.states[0].free_energy
+        lowest = "" if level is None else f", the lowest with free energy {level:.10g}"
+        return f"<SteadyResult of {self.case.name!r}: {len(self.states)} state(s){lowest}>"

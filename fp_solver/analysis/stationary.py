@@ -5,7 +5,9 @@ from time import perf_counter
 
 import numpy as np
 
+from fp_solver.analysis.driven import find_driven
 from fp_solver.analysis.duality import dual_objective
+from fp_solver.analysis.mesh_settling import make_settler
 from fp_solver.analysis.search import find_states
 from fp_solver.analysis.settling import NO_STATE, Lost, Settled, Settler
 from fp_solver.analysis.stability import Stability, stability
@@ -14,11 +16,16 @@ from fp_solver.errors import InputError
 from fp_solver.fem import indicators
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.moments import moments
+from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.case import Case, Unstated
 from fp_solver.model.convexity import why_not_convex
 
 LINE_TOLERANCE = 1e-10  # the default in one dimension
 USELESS = 0.01  # a rate that is less sure than this is left out
+MOVING = (
+    "The case depends on t, so it has no stationary state. Hold it still, as with --set "
+    "temperature=0.1, or make t a number with --set parameters.t=5."
+)
 NONE_FOUND = (
     "No stationary state exists, as far as the search can tell: from every start, the mass spreads "
     "or drifts away for ever. Add weight_decay, a potential that grows in every direction, or "
@@ -57,10 +64,14 @@ def find_stationary(settler: Settler) -> Stationary:
     return Stationary([states[k] for k in np.lexsort([*-places.T[::-1], ranks])], False, notes)
 
 
-def find_steady(case: Case, rates: bool) -> SteadyResult:
+def find_steady(case: Case, rates: bool, team: Team = ALONE) -> SteadyResult:
     """The result, whose `failure` says why if it misses the tolerance."""
     began, tolerance = perf_counter(), tolerance_of(case)
-    settler = Settler(case, tolerance)
+    if case.depends_on_time:
+        raise InputError(MOVING)
+    if not case.is_gradient_flow:
+        return find_driven(case, tolerance, rates, team)
+    settler = make_settler(case, tolerance, False, team)
     found = find_stationary(settler)
     verdicts = [stability(settler, state, found.convex, rates) for state in found.states]
     states = [
@@ -112,7 +123,9 @@ def rate_notes(subject: str, verdict: Stability, tolerance: float) -> list[str]:
 
 def _sound_moments(state: Settled, tolerance: float) -> int:
     """The highest order, up to 2, that the mass beyond the mesh leaves accurate."""
-    space, density = state.snapshot.space, state.snapshot.values
+    space, density = state.trial.space, state.trial.density
+    if not hasattr(space, "axes"):  # a mesh holds all of its domain
+        return 2
     lost = np.zeros(2)
     for k, survey in enumerate(indicators.survey(space, density)):
         masses = survey.axis.weights * space.marginal(k, density)
@@ -146,5 +159,5 @@ def _describe(
         observables={
             name: expectation(f, state.snapshot, settler.accuracy) for name, f in observed
         },
-        snapshot=state.snapshot,
+        snapshot=state.snapshot.whole(),
     )

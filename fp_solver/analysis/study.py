@@ -8,13 +8,15 @@ from fp_solver.analysis.along_run import along_run
 from fp_solver.analysis.bounds import NAMES, find_bounds
 from fp_solver.analysis.constants import Constants, find_constants, shapes_of
 from fp_solver.analysis.measure import Measure
-from fp_solver.analysis.settling import Settler
+from fp_solver.analysis.mesh_settling import make_settler
+from fp_solver.analysis.mesh_terrain import terrain_of
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.stability import stability
-from fp_solver.analysis.stationary import USELESS, find_stationary, rate_notes, tolerance_of
-from fp_solver.analysis.terrain import Terrain
+from fp_solver.analysis.stationary import MOVING, USELESS, find_stationary, rate_notes, tolerance_of
 from fp_solver.analysis.turning import best_turned
+from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
+from fp_solver.fem.team import Team
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
 from fp_solver.model.table import Table
@@ -26,10 +28,11 @@ NOT_CONVEX = (
 )
 
 
-def study(case: Case, run: Result | None, time: float | None, count: int) -> LsiResult:
+def study(case: Case, run: Result | None, time: float | None, count: int, team: Team) -> LsiResult:
     """The result, whose `failure` says why if it misses the tolerance."""
     began, tolerance = perf_counter(), tolerance_of(case)
-    settler = Settler(case, tolerance, integrals_only=True)
+    stated, case = case, _at_rest(case, time)
+    settler = make_settler(case, tolerance, True, team)
     frame, notes = np.eye(case.dimension), _table_notes(case)
     bare = all(isinstance(term, Potential) for term in case.energy_terms)
     snapshot = run.state(time) if run is not None and time is not None else None
@@ -37,15 +40,15 @@ def study(case: Case, run: Result | None, time: float | None, count: int) -> Lsi
     if bare:
         name, (terrain, frame) = (
             "the Gibbs measure of the potential",
-            best_turned(Terrain(Measure.bare(settler), True)),
+            best_turned(terrain_of(Measure.bare(settler), True)),
         )
     elif snapshot is not None:
-        name, terrain = f"p_q at t = {time:g}", Terrain(Measure.induced(settler, snapshot), True)
+        name, terrain = f"p_q at t = {time:g}", terrain_of(Measure.induced(settler, snapshot), True)
     else:
         found = find_stationary(settler)
         state = found.states[0]
         name = "the stationary state" if found.convex else "the lowest stationary state found"
-        terrain, inherited = Terrain(Measure.of_state(settler, state.trial), True), state.error
+        terrain, inherited = terrain_of(Measure.of_state(settler, state.trial), True), state.error
         verdict = stability(settler, state, found.convex, True, terrain)
         notes += found.notes + rate_notes("The state", verdict, tolerance)
         if not verdict.unstable_modes and verdict.error <= USELESS:
@@ -53,7 +56,7 @@ def study(case: Case, run: Result | None, time: float | None, count: int) -> Lsi
     if not bare and why_not_convex(case, settler.bounds):
         notes.append(NOT_CONVEX)
     constants = find_constants(terrain, count, tolerance)
-    bounds, scale = find_bounds(terrain), 2 * case.temperature
+    bounds, scale = find_bounds(terrain, constants), 2 * case.temperature
     lower, reasons = _vetted(bounds.lower, constants)
     best = max([0.0, *(value for value in lower.values() if value is not None)])
     path = None
@@ -90,7 +93,7 @@ def study(case: Case, run: Result | None, time: float | None, count: int) -> Lsi
             "observed": run.theorems.get("fitted_rate") if run and run.theorems else None,
         },
         along_run=path,
-        case=case,
+        case=stated,
         shapes=shapes_of(terrain, constants, frame),
         tolerance=tolerance,
         error_estimate=error,
@@ -98,6 +101,18 @@ def study(case: Case, run: Result | None, time: float | None, count: int) -> Lsi
         notes=(*constants.notes, *notes),
         failure=failure,
     )
+
+
+def _at_rest(case: Case, time: float | None) -> Case:
+    if not case.is_gradient_flow:
+        key = "domain.absorbing" if case.exits else "force"
+        raise InputError(
+            f"With {key}, no Gibbs measure is stationary, and its constants bound no rate. Remove "
+            f"{key} for those of p_q, or get the state and its decay rate from fp-solver steady."
+        )
+    if case.depends_on_time and time is None:
+        raise InputError(f"{MOVING} Or give a run and one of its times, with --result and --time.")
+    return case.frozen(time or 0.0)
 
 
 def _table_notes(case: Case) -> list[str]:

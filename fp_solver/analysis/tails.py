@@ -31,11 +31,15 @@ class Tails:
     irregular: bool = False  # the gradient far out is not that of the trend
 
 
+def no_tails(dimension: int) -> Tails:
+    return Tails(np.inf, np.inf, 0.0, np.empty((0, 0, dimension)), np.zeros((dimension, 2), bool))
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def survey_tails(lookout: Lookout, bounds: Array, thorough: bool) -> Tails:
     """Unless it is `thorough`, it looks along rays only, and may miss a narrow oblique valley."""
     box, dimension = lookout.box, len(bounds)
-    light = Tails(np.inf, np.inf, 0.0, np.empty((0, 0, dimension)), np.zeros((dimension, 2), bool))
+    light = no_tails(dimension)
     if np.isfinite(box.bounds).all():
         return light
     spheres = Spheres(lookout, bounds, thorough and dimension > 1)

@@ -3,6 +3,7 @@
 They decide the constants even when they carry no mass at all, so a mesh must be told of them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,7 +47,10 @@ class Spots:
     def widths(self) -> Array:
         return np.diagonal(self.curvatures, axis1=1, axis2=2) ** -0.5
 
-    def bump(self, index: int, space: BoxSpace) -> Array:
+    def bumps(self, space: BoxSpace) -> Iterator[Array]:
+        return (self._bump(index, space) for index in range(len(self)))
+
+    def _bump(self, index: int, space: BoxSpace) -> Array:
         """The square root of a Gaussian that fits the spot."""
         offsets = []
         for axis, x, centre in zip(space.axes, space.coordinates, self.points[index], strict=True):
@@ -56,7 +60,7 @@ class Spots:
         if any(axis.periodic for axis in space.axes):  # where only squares have the period
             curvature = np.diag(np.diag(curvature))
         exponent = sum(c * offsets[i] * offsets[j] for (i, j), c in np.ndenumerate(curvature))
-        return np.exp(np.maximum((np.min(exponent) - exponent) / 4, -150)).ravel()
+        return np.exp(np.maximum((space.team.min(np.min(exponent)) - exponent) / 4, -150)).ravel()
 
 
 class Terrain:

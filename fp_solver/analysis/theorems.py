@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fp_solver.analysis.duality import dual_objective
-from fp_solver.analysis.settling import Lost, NoState, Settled, Settler, make_settler
+from fp_solver.analysis.mesh_settling import make_settler
+from fp_solver.analysis.settling import Lost, NoState, Settled, Settler
 from fp_solver.errors import InputError
 from fp_solver.evolution.diagnostics import Measurement, Reading, divergence_error
 from fp_solver.evolution.entropies import Deviation
@@ -23,6 +24,7 @@ from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
+from fp_solver.model.options import MeshOptions
 
 STATEMENTS = ("the entropy sandwich", "the exponential rate", "the dual's lower bound on L*")
 CLEAR = 10  # times its error estimate: a value above this is drawn, and divided by
@@ -96,8 +98,10 @@ class TheoremObserver:
         """q*, or why there is none."""
         try:
             with self._team.jointly():
-                team = self._team if self._case.geometry else ALONE
-                settler = make_settler(self._case, self._case.tolerance / 4, True, team)
+                # On a box, q* takes a small mesh of its own, which each rank holds.
+                case = replace(self._case, mesh=MeshOptions())
+                team = self._team if case.geometry else ALONE
+                settler = make_settler(case, case.tolerance / 4, True, team)
                 optimum = settler.settle(settler.first(), descend=True)
         except (Lost, NoState):
             return "no stationary state exists"

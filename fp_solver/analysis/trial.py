@@ -1,11 +1,14 @@
 """A candidate for a stationary state, and how the energy answers a small change of it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.gibbs import gibbs_density
+from fp_solver.fem.space import integral
+from fp_solver.fem.team import Team
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.motions import Motions
@@ -26,7 +29,8 @@ class Trial:
         self, variation: Variation, temperature: float, field: Array, motions: Motions
     ) -> None:
         self.variation, self.temperature, self.field = variation, temperature, field
-        self.space, self.motions = variation.space, motions
+        self.space: Any = variation.space
+        self.motions = motions
         self.heights = (variation.fixed + field) / temperature
         self.density, logarithm = gibbs_density(self.heights, self.space)
         self.log_normaliser = float(logarithm)
@@ -41,7 +45,7 @@ class Trial:
     @cached_property
     def energies(self) -> dict[str, float]:
         log_density = -self.heights - self.log_normaliser
-        entropy = self.temperature * float((self.space.weights * self.density) @ log_density)
+        entropy = self.temperature * float(integral(self.space, self.density * log_density))
         return self.variation.energies(self.density) | {"entropy": entropy}
 
     @property
@@ -49,7 +53,7 @@ class Trial:
         return float(sum(self.energies.values()))
 
     def distance(self, other: "Trial") -> float:
-        return float(abs(self.density - other.density) @ self.space.weights)
+        return float(integral(self.space, abs(self.density - other.density)))
 
 
 class Feedback:
@@ -59,7 +63,7 @@ class Feedback:
     """
 
     def __init__(self, trial: Trial) -> None:
-        weights = trial.space.weights
+        weights, self.team = trial.space.weights, trial.space.team
         self.root = np.sqrt(weights * trial.density)
         self._lift, self._temperature = self.root / weights, trial.temperature
         self._hessian = trial.variation.hessian(trial.density)
@@ -68,7 +72,7 @@ class Feedback:
 
     def project(self, vectors: Array) -> Array:
         """Leaves out the change of mass, and motion along a symmetry."""
-        return vectors - (vectors @ self._neutral.T) @ self._neutral
+        return vectors - self.team.sum(vectors @ self._neutral.T) @ self._neutral
 
     def weigh(self, field: Array) -> Array:
         """The fall of p that adding a small `field` to g causes."""
@@ -83,12 +87,12 @@ class Feedback:
 
     def modes(self) -> tuple[Array, Array]:
         """Its eigenvalues that are not faint, ascending, and their vectors as rows."""
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(self.team.rank)
         basis = images = np.empty((0, len(self.root)))
 
         def extend(block: Array, least: float) -> bool:
             nonlocal basis, images
-            block = orthonormal(block, basis, least)
+            block = orthonormal(block, basis, least, self.team)
             if len(block):
                 basis, images = np.vstack([basis, block]), np.vstack([images, self(block)])
             return len(block) == BLOCK
@@ -100,18 +104,18 @@ class Feedback:
             pass
         # Those near −1 decide the stability, so they are sharpened.
         for _ in range(3):
-            values, mixtures = np.linalg.eigh(basis @ images.T)
+            values, mixtures = np.linalg.eigh(self.team.sum(basis @ images.T))
             vectors = mixtures.T @ basis
             extend(mixtures[:, values < -0.5].T @ images, 1e-7)
         kept = abs(values) > FAINT
         return values[kept], vectors[kept]
 
 
-def orthonormal(block: Array, basis: Array, least: float) -> Array:
+def orthonormal(block: Array, basis: Array, least: float, team: Team) -> Array:
     """Rows that span what `block` adds to the orthonormal `basis`, where it is above `least`."""
     for floor in (least, 0.5):
-        block = block - (block @ basis.T) @ basis
-        sizes, mixtures = np.linalg.eigh(block @ block.T)
+        block = block - team.sum(block @ basis.T) @ basis
+        sizes, mixtures = np.linalg.eigh(team.sum(block @ block.T))
         kept = sizes > max(floor**2, 1e-15 * sizes.max(initial=0))
         block = (mixtures[:, kept] / np.sqrt(sizes[kept])).T @ block
     return block
@@ -123,5 +127,5 @@ def _symmetry_modes(trial: Trial, root: Array) -> Array:
     slopes = np.array(slopes_of(trial.space, trial.heights)).T
     velocities = trial.motions.velocities(trial.space.points)
     modes = (velocities * slopes).sum(axis=-1) * root
-    size = 1 + np.linalg.norm(np.linalg.norm(velocities * slopes, axis=-1) * root, axis=1).max()
-    return orthonormal(modes, root[None], LEAST_MOTION * size)
+    size = 1 + trial.space.team.norm(np.linalg.norm(velocities * slopes, axis=-1) * root).max()
+    return orthonormal(modes, root[None], LEAST_MOTION * size, trial.space.team)

@@ -17,11 +17,13 @@ MOST_LANDMARKS = 3
 
 def best_turned(terrain: Terrain) -> tuple[Terrain, Array]:
     """The terrain to work on, and its axes as columns."""
-    measure, wells = terrain.measure, terrain.wells
-    case, plain = measure.case, np.eye(terrain.box.dimension)
-    aligned = any(x.size for x in measure.settler.pins.found)
-    if measure.source or case.potential is None or np.isfinite(case.box.bounds).any() or aligned:
+    measure, plain = terrain.measure, np.eye(terrain.box.dimension)
+    case, settler = measure.case, measure.settler
+    if measure.source or case.potential is None or np.isfinite(case.box.bounds).any():
         return terrain, plain
+    if any(x.size for x in settler.pins.found):
+        return terrain, plain
+    wells = terrain.wells
     # Unequal weights, so that wells which mirror each other don't cancel.
     frame = np.linalg.eigh(
         np.tensordot(0.7 ** np.arange(len(wells)), _exact_curvatures(terrain), 1)
@@ -43,7 +45,7 @@ def best_turned(terrain: Terrain) -> tuple[Terrain, Array]:
         observables={},
     )
     return Terrain(
-        Measure.bare(Settler(turned, measure.settler.tolerance)), terrain.thorough
+        Measure.bare(Settler(turned, settler.tolerance, team=settler.team)), terrain.thorough
     ), frame
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.api.run import require_case, vouched
+from fp_solver.api.checks import require_case, vouched
 from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import Result

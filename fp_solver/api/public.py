@@ -3,8 +3,9 @@
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.analysis import lsi, steady
+from fp_solver.api.outputs import export, plot, save
 from fp_solver.api.particles import finite_step, simulate, validate
-from fp_solver.api.run import plot, save, solve
+from fp_solver.api.run import resume, solve
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result
 from fp_solver.geometry.domain import MeshDomain
@@ -47,6 +48,7 @@ __all__ = [
     "SteadyResult",
     "ToleranceError",
     "Verdict",
+    "export",
     "finite_step",
     "load",
     "load_case",
@@ -54,6 +56,7 @@ __all__ = [
     "load_table",
     "lsi",
     "plot",
+    "resume",
     "save",
     "simulate",
     "solve",

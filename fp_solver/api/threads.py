@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController
 
 def one_thread() -> AbstractContextManager:
     """The matrices are small, so that BLAS threads cost more than they save."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _thread_pools().limit(limits=1)
 
 
 @cache

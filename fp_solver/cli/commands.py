@@ -11,10 +11,12 @@ import numpy as np
 
 import fp_solver as fp
 from fp_solver.cli.progress import progress_bar
+from fp_solver.cli.ranks import is_first, world
 from fp_solver.cli.tables import print_lsi, print_particles, print_run, print_steady, print_verdict
+from fp_solver.fem.team import ALONE, Team
 from fp_solver.io.case_file import parse_setting
 from fp_solver.io.examples import copy_example, list_examples
-from fp_solver.io.folder import require_writable
+from fp_solver.io.folder import holding
 from fp_solver.io.table_file import TABLE_SUFFIXES
 
 FRAMES = 40
@@ -28,16 +30,33 @@ def run(path: Path, out: Path | None, settings: list[str], animate: bool) -> Non
         frames = [float(f"{t:.3g}") for t in shown[-1] * np.linspace(0, 1, FRAMES)[:-1] ** 2]
         case = replace(case, times=[*frames, *shown])
 
-    def solve() -> fp.Result:
-        with progress_bar(case) as progress:
-            return fp.solve(case, progress)
+    folder = out or Path("results", case.name)
 
-    _deliver(solve, partial(print_run, times=shown), out or Path("results", case.name), animate)
+    def solve() -> fp.Result:
+        with progress_bar(max(shown, default=1)) as progress:
+            return fp.solve(case, progress, folder=folder, comm=world())
+
+    _deliver(solve, partial(print_run, times=shown), folder, animate, Team(world()))
+
+
+def resume(path: Path, settings: list[str], animate: bool) -> None:
+    folder = path.parent if path.is_file() else path
+
+    def solve() -> fp.Result:
+        with progress_bar(None) as progress:
+            return fp.resume(folder, dict(map(parse_setting, settings)), progress, comm=world())
+
+    _deliver(solve, print_run, folder, animate, Team(world()))
 
 
 def steady(path: Path, out: Path | None, settings: list[str]) -> None:
     case = fp.load_case(path, dict(map(parse_setting, settings)))
-    _deliver(partial(fp.steady, case), print_steady, out or Path("results", f"{case.name}-steady"))
+    _deliver(
+        partial(fp.steady, case, comm=world()),
+        print_steady,
+        out or Path("results", f"{case.name}-steady"),
+        team=Team(world()),
+    )
 
 
 def lsi(
@@ -54,8 +73,10 @@ def lsi(
         load(path, dict(map(parse_setting, settings))),
         fp.load(result) if result else None,
     )
-    compute = partial(fp.lsi, case, earlier, time, along_run=along_run, eigenvalues=eigenvalues)
-    _deliver(compute, print_lsi, out or Path("results", f"{case.name}-lsi"))
+    compute = partial(
+        fp.lsi, case, earlier, time, along_run=along_run, eigenvalues=eigenvalues, comm=world()
+    )
+    _deliver(compute, print_lsi, out or Path("results", f"{case.name}-lsi"), team=Team(world()))
 
 
 def particles(path: Path, out: Path | None, settings: list[str], workers: int | None) -> None:
@@ -74,22 +95,29 @@ def validate(
 
 
 def _deliver(
-    compute: Callable[[], Any], show: Callable[[Any], None], folder: Path, animate: bool = False
+    compute: Callable[[], Any],
+    show: Callable[[Any], None],
+    folder: Path,
+    animate: bool = False,
+    team: Team = ALONE,
 ) -> Any:
     """What misses the tolerance is still written, shown and drawn."""
-    require_writable(folder)
     failure = None
-    try:
-        result = compute()
-    except fp.ToleranceError as error:
-        if error.result is None:
-            raise
-        result, failure = error.result, error
-    if sibling := fp.save(result, folder):
-        print(f"The earlier result in {folder} moved to {sibling}.")
-    show(result)
-    fp.plot(result, folder, animate)
-    print(f"Results and figures are in {folder}.")
+    with holding(folder, team) as held:
+        try:
+            result = compute()
+        except fp.ToleranceError as error:
+            if error.result is None:
+                raise
+            result, failure = error.result, error
+        if not isinstance(result, fp.Result):  # which has written itself
+            held.write(result)
+        if is_first():
+            if held.sibling:
+                print(f"The earlier result in {folder} moved to {held.sibling}.")
+            show(result)
+            fp.plot(result, folder, animate)
+            print(f"Results and figures are in {folder}.")
     if failure:
         raise failure
     return result
@@ -99,6 +127,13 @@ def plot(path: Path, out: Path | None, animate: bool) -> None:
     folder = out or (path if path.is_dir() else path.parent)
     for figure in fp.plot(fp.load(path), folder, animate):
         print(figure)
+
+
+def export(path: Path, out: Path | None) -> None:
+    folder = out or (path if path.is_dir() else path.parent) / "paraview"
+    paths = fp.export(fp.load(path), folder)
+    series = [each for each in paths if each.suffix == ".pvd"]
+    print("Open in ParaView:", *(series or paths), sep="\n  ")
 
 
 def example(name: str | None, out: Path | None) -> None:

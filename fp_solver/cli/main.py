@@ -7,18 +7,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fp_solver import __version__
+from fp_solver.cli.ranks import is_first, world
 from fp_solver.errors import InputError, ToleranceError
+
+DISTRIBUTED = ("run", "resume", "steady", "lsi")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the tables have Greek letters
         sys.stdout.reconfigure(errors="replace")
+    if not is_first():
+        sys.stdout = sys.stderr = io.StringIO()
     options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
     try:
         # Imported only now, so that --help is quick.
         from fp_solver.cli import commands
+        from fp_solver.fem.team import Team
 
-        return getattr(commands, options.pop("command"))(**options) or 0
+        with Team(world() if command in DISTRIBUTED else None).jointly():
+            works = command in DISTRIBUTED or is_first()
+            return (works and getattr(commands, command)(**options)) or 0
     except ToleranceError as error:
         return _fail(f"tolerance not reached. {error}", 1)
     except (InputError, OSError) as error:
@@ -26,7 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("error: The problem is too large for memory. Loosen solve.tolerance.", 2)
     except KeyboardInterrupt:
-        return _fail("interrupted.", 130)
+        return _fail(
+            "interrupted." + " fp-solver resume goes on." * (command in ("run", "resume")), 130
+        )
 
 
 def _fail(message: str, status: int) -> int:
@@ -54,15 +65,18 @@ def _parser() -> argparse.ArgumentParser:
     def solver(name: str, purpose: str, out: str, source: str) -> argparse.ArgumentParser:
         added = command(name, purpose, out)
         added.add_argument("path", type=Path, metavar="CASE", help=source)
+        settable(added, "replace a value of the case, as in solve.tolerance=1e-9")
+        return added
+
+    def settable(added: argparse.ArgumentParser, purpose: str) -> None:
         added.add_argument(
             "--set",
             dest="settings",
             action="append",
             default=[],
             metavar="KEY=VALUE",
-            help="replace a value of the case, as in solve.tolerance=1e-9; may be repeated",
+            help=f"{purpose}; may be repeated",
         )
-        return added
 
     toml = "a TOML case file"
     run = solver("run", "evolve a case's density in time", "results/<case>", toml)
@@ -122,7 +136,18 @@ def _parser() -> argparse.ArgumentParser:
         )
     plot = command("plot", "draw a saved result's figures again", "the result's folder")
     plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
-    plot.add_argument("--animate", action="store_true", help="also draw a GIF of the saved times")
+    purpose = "finish a stopped run, or extend a finished one"
+    resume = commands.add_parser("resume", help=purpose, description=f"{purpose.capitalize()}.")
+    resume.add_argument("path", type=Path, metavar="DIR", help="a run's folder")
+    settable(resume, "solve.end_time, solve.times or solve.tolerance")
+    for drawing in (plot, resume):
+        drawing.add_argument(
+            "--animate", action="store_true", help="also draw a GIF of the saved times"
+        )
+
+    export = command("export", "write a saved result's densities for ParaView", "DIR/paraview")
+    export.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
+
     example = command("example", "copy out a bundled case, or list them", "the current folder")
     example.add_argument("name", nargs="?", metavar="NAME")
     return parser

@@ -19,10 +19,12 @@ SOURCES = {
 }
 
 
-def print_run(result: Result, times: Sequence[float]) -> None:
+def print_run(result: Result, times: Sequence[float] | None = None) -> None:
     case, theorems = result.case, result.theorems or {}
-    entries = _thinned([entry for entry in result.at if entry["time"] in times])
-    keys = ["time", "free_energy", "duality_gap"]
+    entries = _thinned([entry for entry in result.at if times is None or entry["time"] in times])
+    keys = ["time", *["free_energy", "duality_gap"] * case.is_gradient_flow]
+    keys += ["mass", *(f"exit_{name}" for name in case.exits)] * bool(case.exits)
+    keys += [f"velocity_{name}" for name in case.variables] * bool(case.forces)
     keys += ["suboptimality"] * theorems.get("apply", False) + ["risk"] * bool(case.network)
     rows = [[*keys, *(f"mean {name}" for name in case.variables), *case.observables, "L1 error"]]
     for entry in entries:
@@ -37,6 +39,10 @@ def print_run(result: Result, times: Sequence[float]) -> None:
             f"t = {first:.4g} to {last:.4g}. The entropy sandwich "
             + ("holds at every step." if theorems["sandwich_holds"] else "FAILS at some step.")
         )
+    if (exits := result.exit) and exits["mean_time"] is not None:
+        print(f"The mean exit time is {exits['mean_time']:.7g}.")
+    elif exits:
+        print("For the mean exit time, run until the mass is below the tolerance.")
     _print_ending(result, "L1", f"{result.summary()['steps']} steps in ")
 
 
@@ -65,6 +71,12 @@ def print_steady(result: SteadyResult) -> None:
             ]
         )
     _print_rows(rows)
+    if velocity := (state := result.states[0]).mean_velocity:
+        print("Mean velocity: " + ", ".join(_shown(x, ".9g") for x in velocity) + ".")
+    if state.entropy_production is not None:
+        print(f"Entropy production: {state.entropy_production:.5g}.")
+    if state.exit_rates:
+        print("Exit rates: " + ", ".join(f"{k} {x:.9g}" for k, x in state.exit_rates.items()) + ".")
     _print_ending(result, "L1")
 
 

@@ -45,6 +45,7 @@ class Moment:
     residual: float = 0.0
     unseen: float = 0.0
     absorption: Absorption | None = None
+    change: float = np.inf  # of the density over the step, in L1
 
 
 def stages_for(accuracy: float) -> int:
@@ -134,8 +135,9 @@ class March:
             self._scout, self._refusals = before.scout.after(step, time), 0
             self._pair = replace(before, scout=self._scout, rich=before.rich.after(final, time))
             work = step.iterations + final.iterations, final.residual, final.unseen
-            yield Moment(time, self._pair, length, *work, final.absorption)
-            at_rest = before.scout.stepper.norms(step.increments[-1]) < self._accuracy
+            change = float(before.scout.stepper.norms(self._scout.state - before.scout.state))
+            yield Moment(time, self._pair, length, *work, final.absorption, change)
+            at_rest = change < self._accuracy and not step.absorption
             pace.after_success(self._time, 0 if at_rest else error_ratio, step.iterations)
             if self._opening:
                 self._opening, pace.length = None, 0.4 * length

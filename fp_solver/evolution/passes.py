@@ -61,14 +61,16 @@ def evolve(
     best, last, stalls, hopeless = None, (0, np.inf), 0, False
     for attempt in range(first, MOST_PASSES):
         resumed = earlier if attempt == first and earlier and earlier.checkpoint else None
-        start = _start_of(case, accuracy, team, resumed)
+        checkpoint = resumed.checkpoint if resumed else None
+        start = (
+            ResumedStart(checkpoint.snapshots[1]) if checkpoint else start_of(case, accuracy, team)
+        )
         if attempt == first:
             check_symmetries(case, start.bounds)
             check_derivatives(case, *start.representatives)
         resolution = choose_resolution(case, start, accuracy, attempt, team)
         final = hopeless or attempt == MOST_PASSES - 1 or accuracy <= FINEST
         recorder = Recorder(case, start, resolution, (accuracy, attempt), observer, resumed)
-        checkpoint = resumed.checkpoint if resumed else None
         try:
             ended = checkpoint and checkpoint.time >= case.saved_times[-1]
             for moment in () if ended else March(case, start, resolution, accuracy, checkpoint):
@@ -107,9 +109,7 @@ def _stopped(result: Result) -> Result:
     return replace(result, failure=f"{STOPPED} at t = {reached:.6g}. fp-solver resume finishes it.")
 
 
-def _start_of(case: Case, accuracy: float, team: Team, resumed: Result | None) -> Start:
-    if resumed is not None and resumed.checkpoint is not None:
-        return ResumedStart(resumed.checkpoint.snapshots[1])
+def start_of(case: Case, accuracy: float, team: Team) -> Start:
     return mesh_start(case, accuracy, team) if case.geometry else prepare_start(case, accuracy)
 
 

@@ -15,6 +15,7 @@ from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.flux import outflow_rates
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import Banded, InAnyPrecision, Matrix
+from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE
 from fp_solver.fem.separable_inverse import SeparableInverse
 from fp_solver.fem.space import Frozen, Inverse, Sinks
 from fp_solver.model.arrays import Array
@@ -30,6 +31,8 @@ def _carrier(axis: Axis, source: Axis) -> Matrix:
 
 class BoxSpace(Grid):
     """Gauss–Lobatto quadrature makes the mass matrix diagonal, and a state its own field."""
+
+    degree_range = LOWEST_DEGREE, HIGHEST_DEGREE  # that its cells may be given
 
     @property
     def precision(self) -> type:

@@ -10,6 +10,7 @@ from fp_solver.fem import indicators
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.refinement import Goal, missing_pins, plan_axis, plan_span, snapped, with_pins
+from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
 
@@ -53,7 +54,7 @@ def widened(space: BoxSpace, points: Array, reach: Array) -> BoxSpace:
     for axis, x in zip(axes, points.T, strict=True):
         apart = np.unique(np.round(x / axis.widths.min()), return_index=True)[1]
         marks.append(np.append(axis.edges, x[apart]))
-    return pinned(plain_space(domain, bounds, [1] * len(axes), 12), marks)
+    return space.with_axes(pinned(plain_space(domain, bounds, [1] * len(axes), 12), marks).axes)
 
 
 def lacks_pins(space: BoxSpace, pins: Sequence[Array]) -> bool:
@@ -81,7 +82,7 @@ def fit(
     for attempt in range(MOST_ROUNDS):
         values = sample(space)
         surveys = indicators.survey(space, values)
-        mass = float(np.max(abs(values) @ space.weights))
+        mass = float(np.max(integral(space, abs(values))))
         share = max(cell_error, ROUND_OFF * mass) / space.dimension
         resolved = all(survey.cell_errors.sum() <= share for survey in surveys)
         contained = all(survey.end_errors.max() <= end_error for survey in surveys)
@@ -90,10 +91,10 @@ def fit(
             break
         axes = []
         for k, survey in enumerate(surveys):
-            goal = Goal(share / 3, pins[k], coarsen=attempt in COARSENING_ROUNDS)
+            goal = Goal(share / 3, pins[k], space.degree_range, attempt in COARSENING_ROUNDS)
             span = plan_span(survey, end_error / 20, pins[k]) if end_error < np.inf else None
             axes.append(plan_axis(space, k, np.atleast_2d(values), survey, goal, span))
         if tuple(axes) == space.axes or prod(a.size for a in axes) > most_nodes:
             break
-        space = BoxSpace(axes)
+        space = space.with_axes(axes)
     return latest

@@ -28,6 +28,8 @@ class Gibbs:
     @property
     def mode(self) -> Array:
         space = self.snapshot.space
+        if not isinstance(space, BoxSpace):
+            return space.team.at_peak(self.snapshot.values, space.points)
         index = np.unravel_index(self.snapshot.values.argmax(), space.shape)
         return np.array([axis.nodes[i] for axis, i in zip(space.axes, index, strict=True)])
 
@@ -93,7 +95,11 @@ def gibbs_density(heights: Array, space: Any) -> tuple[Array, Array]:
 
 
 def normalised(space: BoxSpace, heights: Array) -> Gibbs:
-    values, logarithm = gibbs_density(_deepen_hidden_wells(space, heights.copy()), space)
+    # On the mesh path, a box has already found the wells.
+    heights = (
+        _deepen_hidden_wells(space, heights.copy()) if isinstance(space, BoxSpace) else heights
+    )
+    values, logarithm = gibbs_density(heights, space)
     return Gibbs(float(logarithm), Snapshot(space, values))
 
 

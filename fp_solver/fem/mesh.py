@@ -17,8 +17,6 @@ from fp_solver.fem.space import Frozen, Inverse, Sinks, integral
 from fp_solver.fem.tiles import Tiles
 from fp_solver.model.arrays import Array
 
-POLLUTION = 1.0
-
 
 class MeshSpace(Tiles):
     """Continuous Lagrange elements. A state has each cell's nodal values, so shared ones repeat.
@@ -124,7 +122,7 @@ class MeshSpace(Tiles):
             extra[leaving[0]] = leaving[1]
 
         def matrices(run: slice) -> Array:
-            total = shift * self._masses(run)
+            total = shift * self.masses(run)
             for gradient, slope in zip(self.gradients(run), slopes, strict=True):
                 flux = temperature * gradient + basis * self.by_cell(slope)[run, None]
                 total += (gradient * weights[run, None]) @ flux.mT
@@ -140,7 +138,7 @@ class MeshSpace(Tiles):
     def from_loads(self, loads: Array) -> Array:
         """The state that has those integrals against the basis: a projection in L2."""
         if self.cells.shape.is_simplex:
-            return Condensed(self.seams, self._masses, self._nodes)(
+            return Condensed(self.seams, self.masses, self._nodes)(
                 self.by_cell(loads)[..., None]
             ).ravel()
         rim = self.by_cell(self.weights)[:, : self.seams.width, None]
@@ -180,15 +178,13 @@ class MeshSpace(Tiles):
         return lambda states: self.through(table, states)
 
     def distance(self, state: Array, other: Any, other_state: Array) -> float:
-        # At Gauss points, because the difference is least at the nodes.
-        local, weights = self.cells.shape.rule(2 * self.degree + 1)
-        gap = self.read(self.values(state - self.sampler(other)(other_state)), local)
-        return float(self.team.sum(abs(self.by_cell(gap)) @ weights @ self.volumes) / weights.sum())
+        return super().distance(self.values(state), other, other.values(other_state))
 
-    def indicators(self, fields: Array) -> tuple[Array, Array]:
+    def indicators(self, fields: Array, pollution: float = 1.0) -> tuple[Array, Array]:
         """Each cell's decay, and its share of the error of a batch of fields in L1.
 
         At a corner, that is mostly the harm done far away, which goes as the energy of the detail.
+        That part is taken `pollution` times.
         """
         decay, detail = self.detail(fields)
         fields, volumes = np.atleast_2d(fields), self.volumes
@@ -197,7 +193,7 @@ class MeshSpace(Tiles):
         room = mass**2 / (crowding + 1e-300)
         reach = (room ** (1 / self.dimension + 0.5) / (np.sqrt(energy) + 1e-300))[energy.argmax()]
         rough = (detail / L1_OF_RMS) ** 2 * self.degree**3 / volumes ** (1 + 2 / self.dimension)
-        return decay, detail + POLLUTION * np.minimum(rough, energy.max()) * reach
+        return decay, detail + pollution * np.minimum(rough, energy.max()) * reach
 
     def unresolved(self, state: Array) -> tuple[float, float]:
         return float(self.team.sum(self.indicators(self.values(state))[1].sum())), 0.0
@@ -220,13 +216,13 @@ class MeshSpace(Tiles):
         weights = -self.by_cell(self.weights)
         return [[(j, weights * factor) for j, factor in terms] for terms in self.metric]
 
-    def _masses(self, run: slice) -> Array:
+    def masses(self, run: slice) -> Array:
         basis, weights = self.tables.basis, self.by_cell(self.weights)[run, None]
         return basis * weights @ basis.T if self.cells.shape.is_simplex else basis * weights
 
     @cached_property
     def _mass_blocks(self) -> Array:
-        return self._masses(slice(None))
+        return self.masses(slice(None))
 
     def _facet_sizes(self) -> Array:
         """About their lengths or areas, shaped (cell, facet)."""

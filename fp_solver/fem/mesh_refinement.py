@@ -42,14 +42,14 @@ def most_nodes(dimension: int, team: Team) -> int:
     return int(min(MOST_NODES[dimension] * team.size, memory // NUMBERS_PER_NODE[dimension]))
 
 
-def improved(space: MeshSpace, fields: Array, target: float) -> MeshSpace:
+def improved(space: MeshSpace, fields: Array, target: float, pollution: float = 1.0) -> MeshSpace:
     """The cheapest space that should hold the fields to `target`, or a step towards one.
 
     It is `space` itself, if nothing finer can be had.
     """
     layout, team, shape = space.layout, space.team, space.cells.shape
     order = np.argsort(team.joined(layout.labels))
-    decay, errors = (team.joined(x)[order] for x in space.indicators(fields))
+    decay, errors = (team.joined(x)[order] for x in space.indicators(fields, pollution))
     room, plans = most_nodes(space.dimension, team), []
     for degree in range(space.degree, min(space.degree + 4, HIGHEST_DEGREE[shape.kind]) + 1):
         left = errors * decay ** (degree - space.degree)

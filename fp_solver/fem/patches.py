@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -113,6 +114,20 @@ class Patches:
         """Each cell's decay from one degree to the next, and the mass beyond its last degree."""
         starts = np.arange(len(self.cells) + 1) * (self.degree + 1)
         return extrapolate(self.spectra(fields, direction).ravel(), starts)
+
+    def enriched(self) -> "Patches":
+        return Patches(self.cells, self.degree + 1, self.team)
+
+    def unresolved(self, field: Array) -> tuple[float, float]:
+        """Estimates of the mass in finer detail, and beyond a truncation, of which it has none."""
+        return float(self.team.sum(self.detail(field)[1].sum())), 0.0
+
+    def distance(self, field: Array, other: Any, other_field: Array) -> float:
+        """In L1, to a field of another degree on the same cells."""
+        # At Gauss points, because the difference is least at the nodes.
+        local, weights = self.cells.shape.rule(2 * self.degree + 1)
+        gaps = self.by_cell(abs(self.read(field, local) - other.read(other_field, local)))
+        return float(self.team.sum(gaps @ weights @ self.volumes) / weights.sum())
 
     def read(self, fields: Array, local: Array) -> Array:
         """At the same reference points in every cell."""

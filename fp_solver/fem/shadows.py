@@ -10,21 +10,26 @@ from fp_solver.fem.patches import Patches
 from fp_solver.model.arrays import Array
 from fp_solver.model.rejection import RejectionSampler
 
-ATOMS = 150_000  # at least, so that a cell of a marginal has many
+ATOMS = 60_000  # at least, so that a cell of a marginal has many
 CELLS, DEGREE = {1: 14, 2: 7}, 4
 FAINT = 1e-7  # the mass that a marginal may leave out at each end
 
 
+def atoms(patches: Patches, density: Array) -> tuple[Patches, Array]:
+    """The same density on very many points."""
+    fields = density[None]
+    while patches.size < ATOMS:
+        masses = patches.by_cell(patches.weights * abs(fields[0])).sum(axis=1)
+        patches, fields = patches.split(masses >= masses.mean() / 3, fields)
+    return patches, fields[0]
+
+
 def projected(patches: Patches, density: Array, kept: Sequence[int]) -> tuple[BoxSpace, Array]:
     """The marginal of those variables, on cells that are finest where the mass is."""
-    fields = density[None]
-    while patches.size < ATOMS * len(kept):
-        masses = patches.by_cell(patches.weights * abs(fields[0])).sum(axis=1)
-        patches, fields = patches.split(masses > masses.mean() / 3, fields)
-    masses, points, axes = patches.weights * fields[0], patches.points[:, kept], []
+    masses, points, axes = patches.weights * density, patches.points[:, kept], []
     for x, limits in zip(points.T, patches.bounds[kept], strict=True):
         order = np.argsort(x)
-        shares = np.cumsum(masses[order].clip(0))
+        shares = np.cumsum(abs(masses[order]) + 1e-300)
         levels = np.linspace(FAINT, 1 - FAINT, 200)
         places = np.interp(levels, shares / shares[-1], x[order])
         places[[0, -1]] = (places[[0, -1]] + np.ptp(places) * np.array([-0.02, 0.02])).clip(*limits)

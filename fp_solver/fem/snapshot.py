@@ -9,7 +9,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.patches import Patches
-from fp_solver.fem.shadows import CellSampler, projected
+from fp_solver.fem.shadows import CellSampler, atoms, projected
 from fp_solver.fem.tiles import Tiles, Tiling
 from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.domain import Box
@@ -70,6 +70,10 @@ class Snapshot:
         axes = [np.unique(axis.nodes) for axis in self.space.axes]
         return RejectionSampler(self.density, axes, self.on_grid(*axes))
 
+    @cached_property
+    def _atoms(self) -> tuple[Patches, Array]:
+        return atoms(self.space, self.values)
+
     def marginal(self, *directions: int) -> "Snapshot":
         """The density of the variables at those places, in increasing order.
 
@@ -79,9 +83,7 @@ class Snapshot:
             raise InputError(f"marginal takes places of variables, from 0 to {self.dimension - 1}.")
         if isinstance(self.space, Patches):
             whole = len(set(directions)) == self.dimension
-            return (
-                self if whole else Snapshot(*projected(self.space, self.values, sorted(directions)))
-            )
+            return self if whole else Snapshot(*projected(*self._atoms, sorted(directions)))
         axes = self.space.axes
         sums = [None if k in directions else axis.weights[None] for k, axis in enumerate(axes)]
         kept = BoxSpace([axes[k] for k in sorted(directions)])
@@ -97,4 +99,4 @@ class Snapshot:
 
 def snapshot_of(space: Any, field: Array) -> Snapshot:
     """Without what a space holds only for solving."""
-    return Snapshot(space if isinstance(space, BoxSpace) else space.tiles, field)
+    return Snapshot(getattr(space, "tiles", space), field)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -130,7 +131,7 @@ class Coupling:
             if isinstance(term, Interaction)
         }
 
-    def on(self, space: Space, density: Array, rough: bool = False) -> Variation:
+    def on(self, space: Any, density: Array, rough: bool = False) -> Variation:
         """With `rough`, compression is less accurate, so that the error estimate sees it."""
         force = [_read(drive, space.inner_coordinates, 0.0) for drive in self._case.forces]
         return Variation(self._case, space, *self._build(space, space, None, density, rough), force)

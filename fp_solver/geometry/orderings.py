@@ -23,7 +23,7 @@ PART_KINDS = {2: "interval", 3: "triangle", 4: "quadrilateral"}  # by their numb
 def places(shape: Reference, order: int, ordering: str) -> Array:
     """Where each of basix's nodes comes in the list of Gmsh or VTK."""
     if ordering == "vtk" and order > 1:
-        from dolfinx import cpp  # slow to load
+        from dolfinx import cpp  # type: ignore[attr-defined]  # slow to load
 
         return np.array(cpp.io.perm_vtk(cpp.mesh.to_type(shape.kind), shape.node_count(order)))
     # dolfinx knows Gmsh's lists up to the third order only. At the first, VTK's are the same.

@@ -1,15 +1,22 @@
-"""A run's folder. Nothing in it is ever overwritten by another run."""
+"""A run's folder. Another run never overwrites it, and a kill never leaves half a file in it."""
 
 import csv
+import fcntl
+import io
 import json
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from threading import get_ident
+from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
+from fp_solver.fem.team import ALONE, Team
 from fp_solver.io.result_file import FILE_NAME, AnyResult, write_result
 from fp_solver.particles.result import ParticleResult
 
@@ -28,14 +35,13 @@ FIGURES = (
     "distances",
     "marginals",
     "study",
+    "exits",
+    "current",
 )
-OWN_FILES = (
-    FILE_NAME,
-    "summary.json",
-    "history.csv",
-    "density.gif",
-    *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")),
-)
+TABLES = (FILE_NAME, "summary.json", "history.csv")
+PICTURES = ("density.gif", *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")))
+
+_held: dict[tuple[Path, int], "Folder"] = {}
 
 
 def require_writable(folder: Path) -> None:
@@ -45,26 +51,127 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"{folder} is not a folder that can be written to. Choose another.")
 
 
-def write_folder(result: AnyResult, folder: Path) -> Path | None:
-    """Gives the sibling that an earlier result was moved to, if there was one."""
-    require_writable(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    # Written under another name first, so that a full disk leaves the earlier result in place.
-    partial = folder / f".{FILE_NAME}.{os.getpid()}"
+@contextmanager
+def holding(path: Path, team: Team = ALONE) -> Iterator["Folder"]:
+    """Locks the folder against other processes. The lock ends with this one, however it ends."""
+    if (key := (path.resolve(), get_ident())) in _held:
+        yield _held[key]
+        return
+    with ExitStack() as stack:
+        with team.jointly():
+            if team.rank == 0:
+                stack.enter_context(_locked(path))
+        _held[key] = Folder(path, team)
+        stack.callback(_held.pop, key)
+        yield _held[key]
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    require_writable(path)
+    created = [each for each in (path, *path.parents) if not each.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        write_result(result, partial)
-        sibling = _set_aside(folder)
-        partial.rename(folder / FILE_NAME)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            created = []
+            raise InputError(
+                f"Another run is writing to {path}. Wait for it to end, or choose another folder "
+                "with --out."
+            ) from None
+        yield
     finally:
-        partial.unlink(missing_ok=True)
-    summary = json.dumps(result.summary(), indent=1, allow_nan=False)
-    (folder / "summary.json").write_text(summary + "\n", encoding="utf-8")
-    if isinstance(result, Result | ParticleResult):
-        with (folder / "history.csv").open("w", newline="", encoding="utf-8") as file:
+        with suppress(OSError):  # it has been written to
+            for each in created:
+                each.rmdir()
+        os.close(descriptor)
+
+
+class Folder:
+    """Every rank makes the same calls, and the first touches the files."""
+
+    def __init__(self, path: Path, team: Team) -> None:
+        self.path, self.team = path, team
+        self.sibling: Path | None = None  # where an earlier result was moved to
+        # A result that reaches this time takes the place of what is there. Any other moves it.
+        self.supersedes_from = np.inf
+
+    def write(self, result: AnyResult) -> None:
+        """Whole files take the old ones' places, so that a full disk leaves those as they were."""
+        if self.team.rank:
+            with self.team.jointly():
+                return write_result(result, io.BytesIO())
+        tables = TABLES if isinstance(result, Result | ParticleResult) else TABLES[:2]
+        drafts = {self.path / f".{name}.partial": self.path / name for name in tables}
+        try:
+            with self.team.jointly():
+                _write_drafts(result, *drafts)
+                reach = result.history["time"].max(initial=0) if isinstance(result, Result) else 0
+                if reach < self.supersedes_from:
+                    self.sibling = _set_aside(self.path)
+                self._remove(PICTURES)
+                for draft, final in drafts.items():
+                    draft.replace(final)
+                self.supersedes_from = 0
+        except OSError as error:
+            raise OSError(
+                f"{self.path} can't be written to: {error.strerror or error}. What it held is "
+                "unharmed. Make room, and run the command again, or for a run fp-solver resume."
+            ) from None
+        finally:
+            self._remove([draft.name for draft in drafts])
+
+    def take_back(self) -> None:
+        """Leaves it as it was before the first `write`."""
+        if self.team.rank == 0 and self.supersedes_from == 0:
+            self._remove(TABLES)
+            if self.sibling is not None:
+                for path in list(self.sibling.iterdir()):
+                    path.rename(self.path / path.name)
+                self.sibling.rmdir()
+                self.sibling = None
+
+    def _remove(self, names: Sequence[str]) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+
+class _Draft(io.FileIO):
+    """HDF5 can't close a file after a failed write, so the failure waits until it has."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return memoryview(data).nbytes
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.failure else super().truncate(size)
+
+
+def _write_drafts(
+    result: AnyResult, whole: Path, summary: Path, history: Path | None = None
+) -> None:
+    with _Draft(whole, "w+") as draft:
+        try:
+            write_result(result, draft)
+        finally:
+            if draft.failure:
+                raise draft.failure
+        os.fsync(draft.fileno())
+    summary.write_text(json.dumps(result.summary(), indent=1, allow_nan=False) + "\n", "utf-8")
+    if history is not None and isinstance(result, Result | ParticleResult):
+        with history.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(result.history)
             writer.writerows(zip(*(map(_cell, x) for x in result.history.values()), strict=True))
-    return sibling
 
 
 def _cell(value: float) -> str:
@@ -73,7 +180,7 @@ def _cell(value: float) -> str:
 
 def _set_aside(folder: Path) -> Path | None:
     """Only a result's own files move, since the folder may hold the user's too."""
-    earlier = [folder / name for name in OWN_FILES if (folder / name).exists()]
+    earlier = [folder / name for name in (*PICTURES, *TABLES[::-1]) if (folder / name).exists()]
     if not earlier:
         return None
     base = folder if folder.name not in ("", "..") else folder.resolve()

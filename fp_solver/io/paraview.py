@@ -14,7 +14,7 @@ from fp_solver.analysis.states import SteadyResult
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.io.subdivision import Subdivision, subdivide
+from fp_solver.io.lattice import Lattice, lattice_of
 from fp_solver.model.arrays import Array
 
 VTK_NAMES = {"interval": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
@@ -32,10 +32,10 @@ def export(result: Any, folder: str | os.PathLike[str]) -> list[Path]:
         return [_write_measure(folder / "measure.vtu", result)]
     if isinstance(result, SteadyResult):
         return [
-            _write_density(folder / f"state_{index}.vtu", "density", state.snapshot)
+            _write_density(folder / f"state_{index}.vtu", "density", state.snapshot, state.currents)
             for index, state in enumerate(result.states)
         ]
-    paths = _write_series(folder, "density", result.states, getattr(result, "currents", {}))
+    paths = _write_series(folder, "density", result.states, result.currents)
     if result.gibbs_pictures:
         paths += _write_series(folder, "gibbs", result.gibbs_pictures, {})
     return sorted(paths, key=lambda path: path.suffix != ".pvd")
@@ -61,7 +61,7 @@ def _write_series(
 def _write_density(
     path: Path, name: str, state: Snapshot, current: Sequence[Snapshot] = ()
 ) -> Path:
-    grid = subdivide(state.space)
+    grid = lattice_of(state.space)
     fields = {name: np.maximum(grid.read(state.values), 0)}
     if current:
         fields["current"] = _in_3d(np.column_stack([grid.read(part.values) for part in current]))
@@ -72,7 +72,7 @@ def _write_measure(path: Path, result: LsiResult) -> Path:
     frame = result.shapes.frame
     # Read along its own axes, since a point of the edge that is turned there and back may miss it.
     shapes = replace(result.shapes, frame=np.eye(len(frame)))
-    grid = subdivide(shapes.log_density.space)
+    grid = lattice_of(shapes.log_density.space)
     fields = {"density": shapes.density(grid.points)}
     for index in range(len(shapes.modes)):
         fields[f"eigenfunction_{index}"] = shapes.eigenfunction(grid.points, index)
@@ -81,7 +81,7 @@ def _write_measure(path: Path, result: LsiResult) -> Path:
     return _write(path, replace(grid, points=grid.points @ frame.T), fields)
 
 
-def _write(path: Path, grid: Subdivision, fields: dict[str, Array]) -> Path:
+def _write(path: Path, grid: Lattice, fields: dict[str, Array]) -> Path:
     import meshio  # slow to load
 
     cells = [(VTK_NAMES.get(grid.shape.kind, grid.shape.kind), grid.vtk_cells())]

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,11 +16,11 @@ from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
-from fp_solver.fem.axis import Axis
-from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.io.document import case_from_document, document_from_case
 from fp_solver.io.files import require_file
+from fp_solver.io.run_file import read_run, write_run
+from fp_solver.io.snapshot_file import SnapshotReader, SnapshotWriter
 from fp_solver.particles.result import ParticleResult
 from fp_solver.validation.verdict import Verdict
 
@@ -31,7 +32,7 @@ FORMATS = {
     ParticleResult: "fp-solver particles",
     Verdict: "fp-solver validate",
 }
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 type AnyResult = Result | SteadyResult | LsiResult | ParticleResult | Verdict
 
@@ -39,8 +40,9 @@ type AnyResult = Result | SteadyResult | LsiResult | ParticleResult | Verdict
 class Unstored:
     """Takes the place of a Python callable, loss or energy term, since a file holds no code."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, least: float | None = None) -> None:
+        """`least` is that of a temperature."""
+        self.name, self.least = name, least
 
     def __call__(self, *arguments: Any) -> NoReturn:
         raise InputError(
@@ -51,17 +53,23 @@ class Unstored:
     value = derivative = energy = variation = __call__
 
 
-def write_result(result: AnyResult, path: Path) -> None:
-    with h5py.File(path, "w") as file:
+def write_result(result: AnyResult, target: Any) -> None:
+    """`target` is a path, or a binary file."""
+    writer = SnapshotWriter()
+    with h5py.File(target, "w") as file:
         file.attrs.update(format=FORMATS[type(result)], format_version=FORMAT_VERSION)
         file["summary"] = json.dumps(result.summary())
         case = file.create_group("case")
-        document = document_from_case(result.case)
-        case["document"] = json.dumps(document, default=lambda part: _store(case, part))
+        document, store = document_from_case(result.case), partial(_store, case, writer)
+        if callable(schedule := document["temperature"]):
+            document["temperature"] = store(schedule) | {"least": float(result.case.temperature)}
+        case["document"] = json.dumps(document, default=store)
         if isinstance(result, Result):
-            _write_run(result, file)
+            write_run(result, file, writer)
         elif isinstance(result, SteadyResult):
-            _write_snapshots(file, "states", [state.snapshot for state in result.states])
+            groups = writer.write_all(file, "states", [state.snapshot for state in result.states])
+            for state, group in zip(result.states, groups, strict=True):
+                writer.write_all(group, "current", state.currents)
         elif isinstance(result, ParticleResult):
             file.create_group("history", track_order=True).update(result.history)
             file.update(times=result.times, positions=result.positions)
@@ -70,21 +78,10 @@ def write_result(result: AnyResult, path: Path) -> None:
         else:
             shapes = result.shapes
             file["frame"] = shapes.frame
-            _write_snapshot(file, "log_density", shapes.log_density)
-            _write_snapshots(file, "modes", shapes.modes)
+            writer.write(file, "log_density", shapes.log_density)
+            writer.write_all(file, "modes", shapes.modes)
             if shapes.root_of_extremiser is not None:
-                _write_snapshot(file, "root_of_extremiser", shapes.root_of_extremiser)
-
-
-def _write_run(result: Result, file: h5py.File) -> None:
-    file.create_group("history", track_order=True).update(result.history)
-    if result.predictions is not None:
-        file["predictions"] = result.predictions
-    for name, snapshots in (("states", result.states), ("gibbs", result.gibbs_pictures)):
-        for time, group in zip(
-            snapshots, _write_snapshots(file, name, snapshots.values()), strict=True
-        ):
-            group.attrs["time"] = time
+                writer.write(file, "root_of_extremiser", shapes.root_of_extremiser)
 
 
 def read_result(path: str | os.PathLike[str]) -> Any:
@@ -109,15 +106,21 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
     if file.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer fp-solver. Upgrade to open it.")
     summary, case = json.loads(file["summary"][()]), file["case"]
-    document = json.loads(case["document"][()], object_hook=lambda table: _fetch(case, table))
+    reader = SnapshotReader()
+    document = json.loads(case["document"][()], object_hook=partial(_fetch, case, reader))
     if summary.get("error_estimate", 0) is None:
         summary["error_estimate"] = np.inf
     summary |= {"case": case_from_document(document), "notes": tuple(summary["notes"])}
     if kind is Result:
-        return _read_run(file, summary)
+        return read_run(file, summary, reader)
     if kind is SteadyResult:
         pairs = zip(summary["states"], file["states"].values(), strict=True)
-        summary["states"] = [StationaryState(**row, snapshot=_read_snapshot(g)) for row, g in pairs]
+        summary["states"] = [
+            StationaryState(
+                **row, snapshot=reader.read(g), currents=reader.read_all(g.get("current", {}))
+            )
+            for row, g in pairs
+        ]
     elif kind is ParticleResult:
         summary |= {"times": file["times"][()].tolist(), "positions": file["positions"][()]}
         summary["history"] = {name: column[()] for name, column in file["history"].items()}
@@ -126,33 +129,14 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
     else:
         summary["shapes"] = Shapes(
             file["frame"][()],
-            _read_snapshot(file["log_density"]),
-            [_read_snapshot(group) for group in file["modes"].values()],
-            _read_snapshot(file["root_of_extremiser"]) if "root_of_extremiser" in file else None,
+            reader.read(file["log_density"]),
+            reader.read_all(file["modes"]),
+            reader.read(file["root_of_extremiser"]) if "root_of_extremiser" in file else None,
         )
     return kind(**{field.name: summary[field.name] for field in fields(kind)})
 
 
-def _read_run(file: h5py.File, summary: dict[str, Any]) -> Result:
-    states, pictures = (
-        {float(group.attrs["time"]): _read_snapshot(group) for group in file[name].values()}
-        for name in ("states", "gibbs")
-    )
-    return Result(
-        summary["case"],
-        {name: column[()] for name, column in file["history"].items()},
-        file["predictions"][()] if "predictions" in file else None,
-        states,
-        pictures,
-        summary["error_estimate"],
-        summary["seconds"],
-        summary["notes"],
-        summary["failure"],
-        summary.get("theorems"),
-    )
-
-
-def _store(group: h5py.Group, part: Any) -> Any:
+def _store(group: h5py.Group, writer: SnapshotWriter, part: Any) -> Any:
     """Puts what JSON can't hold beside the document, and gives a reference to it."""
     if isinstance(part, np.generic):
         return part.item()
@@ -162,46 +146,17 @@ def _store(group: h5py.Group, part: Any) -> Any:
         group[name := f"array_{len(group)}"] = part
         return {"$array": name}
     if isinstance(part, Snapshot):
-        _write_snapshot(group, "start", part)
+        writer.write(group, "start", part)
         return {"$state": "start"}
     return {"$python": str(getattr(part, "name", getattr(part, "__name__", type(part).__name__)))}
 
 
-def _fetch(group: h5py.Group, table: dict[str, Any]) -> Any:
+def _fetch(group: h5py.Group, reader: SnapshotReader, table: dict[str, Any]) -> Any:
     match table:
         case {"$array": str(name)}:
             return group[name][()]
         case {"$state": str(name)}:
-            return _read_snapshot(group[name])
+            return reader.read(group[name])
         case {"$python": str(name)}:
-            return Unstored(name)
+            return Unstored(name, table.get("least"))
     return table
-
-
-def _write_snapshots(file: h5py.File, name: str, snapshots: Iterable[Snapshot]) -> list[h5py.Group]:
-    group = file.create_group(name, track_order=True)
-    return [_write_snapshot(group, str(index), each) for index, each in enumerate(snapshots)]
-
-
-def _write_snapshot(parent: h5py.Group, name: str, snapshot: Snapshot) -> h5py.Group:
-    group = parent.create_group(name)
-    group["values"] = snapshot.space.tensor(snapshot.values)
-    for k, axis in enumerate(snapshot.space.axes):
-        stored = group.create_group(f"axis_{k}")
-        stored.update(
-            edges=axis.edges, degrees=axis.degrees, nodes=axis.nodes, weights=axis.weights
-        )
-        stored.attrs.update(periodic=bool(axis.periodic), limits=axis.limits)
-    return group
-
-
-def _read_snapshot(group: h5py.Group) -> Snapshot:
-    values = group["values"][()]
-    stored = (group[f"axis_{k}"] for k in range(values.ndim))
-    space = BoxSpace(
-        [
-            Axis(a["edges"][()], a["degrees"][()], bool(a.attrs["periodic"]), a.attrs["limits"])
-            for a in stored
-        ]
-    )
-    return Snapshot(space, values.reshape(space.size))

@@ -74,7 +74,8 @@ def make_temperature(source: Any, parameters: Mapping[str, float], end: float) -
         return made
 
     times = np.append(np.linspace(0, end, SAMPLES), landmarks.clip(0, end))
-    return schedule(float(schedule(1).at(times).min()))
+    # What stands in for stored code can't be called, but knows its least value.
+    return schedule(getattr(source, "least", None) or float(schedule(1).at(times).min()))
 
 
 @dataclass(frozen=True, eq=False)

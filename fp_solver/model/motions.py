@@ -35,10 +35,15 @@ def no_motions(dimension: int) -> Motions:
     )
 
 
-def find_motions(case: Case, bounds: Array) -> Motions:
-    """Those that change no term's energy, for small clouds of points within `bounds`."""
+def find_motions(
+    case: Case, bounds: Array, allowed: Motions | None = None, inside: Array | None = None
+) -> Motions:
+    """Those that change no term's energy, for small clouds of points within `bounds`.
+
+    A domain that is no box gives the motions that it has `allowed`, and points `inside` it.
+    """
     length, centre = float(np.ptp(bounds, axis=1).max()), bounds.mean(axis=1)
-    allowed = _domain_motions(case, centre, length)
+    allowed = _domain_motions(case, centre, length) if allowed is None else allowed
     if not len(allowed):
         return allowed
     random, masses = np.random.default_rng(0), np.full(CLOUD_SIZE, 1 / CLOUD_SIZE)
@@ -46,11 +51,13 @@ def find_motions(case: Case, bounds: Array) -> Motions:
     for k, spread in enumerate(np.geomspace(0.02, 1, CLOUDS)):
         anywhere = random.uniform(bounds[:, 0], bounds[:, 1], (CLOUD_SIZE, case.dimension))
         points = anywhere[0] + spread * (anywhere - anywhere[0])
+        points = points if inside is None else random.choice(inside, CLOUD_SIZE)
         deformation = length * random.standard_normal(points.shape)
         for j, velocity in enumerate([*allowed.velocities(points), deformation]):
             ends = [case.box.confine(points + side * velocity) for side in (NUDGE, -NUDGE)]
             for i, term in enumerate(case.energy_terms):
                 changes[i, k, j] = term.energy(ends[0], masses) - term.energy(ends[1], masses)
+    changes = np.nan_to_num(changes)  # where a nudge left the domain of a formula
     # Each term is judged on its own scale, since even a faint one breaks a symmetry.
     changes /= np.linalg.norm(changes[..., -1], axis=1)[:, None, None] + 1e-300
     rigid = changes[..., :-1].reshape(-1, len(allowed))

@@ -7,18 +7,20 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from fp_solver.evolution.result import Result
-from fp_solver.plots.density import density_panels, draw_time, view_of
+from fp_solver.plots.density import density_panels, draw_time, drawn_times, view_of
 
 MOST_FRAMES = 120
 SECONDS = 5
 
 
 def write_animation(result: Result, path: Path) -> None:
-    times = list(result.states)[:: -1 - (len(result.states) - 1) // MOST_FRAMES][::-1]
-    view = view_of([*result.states.values(), result.gibbs_pictures.get(times[-1])])
+    times, case = drawn_times(result), result.case
+    times = times[:: -1 - (len(times) - 1) // MOST_FRAMES][::-1]
+    columns = case.dimension - (case.dimension == 2 and not case.is_gradient_flow)
+    view = view_of([*map(result.states.get, times), result.gibbs_pictures.get(times[-1])])
     frames = []
     for time in times:
-        figure, (row,) = density_panels(result, 1, result.case.dimension, 2.6)
+        figure, (row,) = density_panels(result, 1, columns, 2.6)
         draw_time(result, time, row, view, key=True)
         pixels, size = FigureCanvasAgg(figure).print_to_buffer()
         frames.append(Image.frombytes("RGBA", size, pixels).convert("RGB"))

@@ -1,23 +1,23 @@
 """q_t beside p_q."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from fp_solver.evolution.result import Result
+from fp_solver.fem.patches import Patches
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
+from fp_solver.plots.maps import COLOUR_BAR, draw_map
 from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panels, time_label
 
 NAMES = ("$q_t$", "$p_{q_t}$")
-SIGNED = "RdBu_r"  # the colours of a function that takes both signs
 HIDDEN_MASS = 5e-4  # beyond each edge of a panel
-COLOUR_BAR = 0.65  # inches
 SHARED_VIEW = 5  # a view is shared by all the times unless it is this much wider than one's own
 
 type Both = tuple[Snapshot, Snapshot | None]
@@ -25,8 +25,9 @@ type Both = tuple[Snapshot, Snapshot | None]
 
 def density_figure(result: Result) -> Figure:
     """A column a time. In three dimensions, a row for each variable's marginal."""
-    times = few(list(result.states))
-    figure, grid = density_panels(result, result.case.dimension, len(times), 1.6)
+    times, case = few(drawn_times(result)), result.case
+    rows = _maps_of(case) if case.dimension == 2 else case.dimension
+    figure, grid = density_panels(result, rows, len(times), 1.6)
     shared = view_of(part for time in times for part in both_at(result, time))
     for time, column in zip(times, grid.T, strict=True):
         own = view_of(both_at(result, time))
@@ -37,12 +38,14 @@ def density_figure(result: Result) -> Figure:
 
 def pairs_figure(result: Result) -> Figure:
     """The last time's marginal of each pair of variables."""
-    time = max(result.states)
+    time = max(drawn_times(result))
     both, names = both_at(result, time), result.case.variables
-    figure, grid = panels(2, 3, 1.6, 1.6, COLOUR_BAR)
+    figure, grid = panels(_maps_of(result.case), 3, 1.6, 1.6, COLOUR_BAR)
     for pair, column in zip(combinations(range(3), 2), grid.T, strict=True):
         view = view_of(both)[list(pair)]
-        _draw_maps(column, _marginals(both, *pair), view, [names[k] for k in pair], time)
+        _draw_maps(
+            column, _marginals(both, *pair), view, [names[k] for k in pair], time, result.case
+        )
     return figure
 
 
@@ -52,6 +55,16 @@ def density_panels(result: Result, rows: int, columns: int, size: float) -> tupl
     return panels(rows, columns, 1.15 * size, size)
 
 
+def drawn_times(result: Result) -> list[float]:
+    """Those at which some mass is left."""
+    return [time for time, state in result.states.items() if state.values.any()]
+
+
+def _maps_of(case: Case) -> int:
+    """p_q is left out where it has no meaning."""
+    return 1 + case.is_gradient_flow
+
+
 def both_at(result: Result, time: float) -> Both:
     return result.states[time], result.gibbs_pictures.get(time)
 
@@ -59,7 +72,7 @@ def both_at(result: Result, time: float) -> Both:
 def draw_time(result: Result, time: float, column: Sequence[Axes], view: Array, key: bool) -> None:
     both, names = both_at(result, time), result.case.variables
     if len(names) == 2:
-        _draw_maps(column, both, view, names, time)
+        _draw_maps(column, both, view, names, time, result.case)
         return
     for k, axes in enumerate(column):
         _draw_curves(axes, _marginals(both, k), view[k])
@@ -74,18 +87,30 @@ def draw_time(result: Result, time: float, column: Sequence[Axes], view: Array, 
 def view_of(snapshots: Iterable[Snapshot | None]) -> Array:
     """A (lower, upper) pair a variable, which shows nearly all the mass."""
     known = [snapshot for snapshot in snapshots if snapshot is not None]
-    spans = np.array([[_span(s.marginal(k)) for k in range(s.dimension)] for s in known])
+    spans = np.array([[_span(s, k) for k in range(s.dimension)] for s in known])
     view = np.column_stack([spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)])
     view += np.outer(np.ptp(view, axis=1), [-0.04, 0.04])
-    return view.T.clip(*known[0].domain.bounds.T).T
+    limits = known[0].domain.bounds
+    # A mesh is shown whole, unless the mass fills only a little of it.
+    if (
+        isinstance(known[0].space, Patches)
+        and (np.ptp(view, axis=1) > np.ptp(limits, axis=1) / 5).any()
+    ):
+        return limits
+    return view.T.clip(*limits.T).T
 
 
-def _span(marginal: Snapshot) -> Array:
-    axis = marginal.space.axes[0]
-    if axis.periodic:
+def _span(snapshot: Snapshot, direction: int) -> Array:
+    space = snapshot.space
+    if isinstance(space, Patches):
+        order = np.argsort(space.points[:, direction])
+        places, masses = space.points[order, direction], (space.weights * snapshot.values)[order]
+    elif (axis := space.axes[direction]).periodic:
         return axis.span
-    cumulative = np.cumsum(axis.weights * marginal.values.clip(0))
-    return np.interp([HIDDEN_MASS, 1 - HIDDEN_MASS], cumulative / cumulative[-1], axis.nodes)
+    else:
+        places, masses = axis.nodes, axis.weights * space.marginal(direction, snapshot.values)
+    cumulative = np.cumsum(masses.clip(0))
+    return np.interp([HIDDEN_MASS, 1 - HIDDEN_MASS], cumulative / cumulative[-1], places)
 
 
 def _marginals(both: Both, *directions: int) -> Both:
@@ -103,7 +128,7 @@ def _draw_curves(axes: Axes, both: Both, span: Array) -> None:
 def draw_curve(
     axes: Axes, function: Snapshot, span: Array, dashes: str, signed: bool = False, **style: Any
 ) -> None:
-    nodes = function.space.axes[0].inner_nodes
+    nodes = function.space.inner_coordinates[0]
     x = np.union1d(np.linspace(span[0], span[1], 400), nodes.clip(*span))
     values = function.space.resample(function.values, [x]) if signed else function.on_grid(x)
     (line,) = axes.plot(x, values, dashes, **style)
@@ -113,36 +138,14 @@ def draw_curve(
 
 
 def _draw_maps(
-    column: Sequence[Axes], both: Both, view: Array, names: Sequence[str], time: float
+    column: Sequence[Axes], both: Both, view: Array, names: Sequence[str], time: float, case: Case
 ) -> None:
     for axes, snapshot, name, colours in zip(
-        column, both, NAMES, ("Blues", "Oranges"), strict=True
+        column, both, NAMES, ("Blues", "Oranges"), strict=False
     ):
         axes.set_title(f"{name},  {time_label(time)}")
         if snapshot is None:
             axes.text(0.5, 0.5, "not available", ha="center", transform=axes.transAxes)
             axes.set_axis_off()
             continue
-        draw_map(axes, snapshot.on_grid, view, names, colours)
-
-
-def draw_map(
-    axes: Axes,
-    on_grid: Callable[[Array, Array], Array],
-    view: Array,
-    names: Sequence[str],
-    colours: str,
-    pixels: int = 260,
-) -> None:
-    edges = [np.linspace(low, high, pixels + 1) for low, high in view]
-    values = on_grid(*((x[1:] + x[:-1]) / 2 for x in edges)).T
-    top, extent = float(abs(values).max()), tuple(view.ravel())
-    bottom = -top if colours == SIGNED else 0
-    image = axes.imshow(
-        values, colours, vmin=bottom, vmax=top, origin="lower", extent=extent, aspect="auto"
-    )
-    image.set_interpolation("none")  # a PDF then holds the values as they are
-    axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(3))
-    axes.spines[:].set_visible(True)
-    axes.set_xlabel(names[0], parse_math=False)
-    axes.set_ylabel(names[1], parse_math=False)
+        draw_map(axes, snapshot, view, names, colours, case)

@@ -10,7 +10,8 @@ from fp_solver.analysis.shapes import Shapes
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array, as_points, open_grid
-from fp_solver.plots.density import COLOUR_BAR, SIGNED, draw_curve, draw_map, view_of
+from fp_solver.plots.density import draw_curve, view_of
+from fp_solver.plots.maps import COLOUR_BAR, SIGNED, draw_image, draw_map
 from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, panels
 
 MOST_MODES = {1: 4, 2: 2, 3: 1}
@@ -47,7 +48,10 @@ def measure_figure(result: LsiResult) -> Figure:
         view = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
         figure, (row,) = panels(1, len(parts), 1.8, 1.8, COLOUR_BAR)
         for axes, (title, function, colours) in zip(row, parts, strict=True):
-            draw_map(axes, _unturned(shapes, function), view, names, colours, MAP_PIXELS)
+            if result.case.geometry:
+                draw_map(axes, function, view, names, colours, result.case)
+            else:
+                draw_image(axes, _unturned(shapes, function), view, names, colours, MAP_PIXELS)
             axes.set_title(title)
         return figure
     parts += [("marginal of $f_1$² p", _squared(mode), "Purples") for mode in modes]
@@ -56,7 +60,7 @@ def measure_figure(result: LsiResult) -> Figure:
     for row, (title, function, colours) in zip(grid, parts, strict=True):
         for axes, pair in zip(row, combinations(range(3), 2), strict=True):
             marginal, chosen = function.marginal(*pair), list(pair)
-            draw_map(axes, marginal.on_grid, view[chosen], [labels[k] for k in pair], colours)
+            draw_map(axes, marginal, view[chosen], [labels[k] for k in pair], colours, result.case)
             axes.set_title(title)
     return figure
 

@@ -5,7 +5,8 @@ from itertools import combinations
 from matplotlib.figure import Figure
 
 from fp_solver.analysis.states import StationaryState, SteadyResult
-from fp_solver.plots.density import COLOUR_BAR, draw_curve, draw_map, view_of
+from fp_solver.plots.density import draw_curve, view_of
+from fp_solver.plots.maps import COLOUR_BAR, draw_map
 from fp_solver.plots.style import panel_list, panels
 
 MOST_STATES = {1: 10, 2: 12, 3: 3}
@@ -32,10 +33,14 @@ def states_figure(result: SteadyResult) -> Figure:
         for pair in pairs:
             axes, marginal = next(cells), state.snapshot.marginal(*pair)
             colours = "Blues" if state.stable else "Purples"
-            draw_map(axes, marginal.on_grid, view[list(pair)], [names[i] for i in pair], colours)
+            draw_map(
+                axes, marginal, view[list(pair)], [names[i] for i in pair], colours, result.case
+            )
             axes.set_title(_label(k, state))
     return figure
 
 
 def _label(index: int, state: StationaryState) -> str:
+    if state.free_energy is None:
+        return "the survivors' law" if state.exit_rates else "the stationary state"
     return f"{index}: {'stable' if state.stable else 'unstable'}, L = {state.free_energy:.5g}"

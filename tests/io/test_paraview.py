@@ -1,6 +1,5 @@
 """What is exported, read back and held against closed forms."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,11 +13,6 @@ from fp_solver.fem.snapshot import Snapshot
 from fp_solver.geometry.cells import Cells
 from fp_solver.geometry.reference import KINDS, reference
 from fp_solver.io.paraview import export
-
-
-@dataclass(frozen=True, eq=False)
-class Driven(fp.Result):
-    currents: dict = field(default_factory=dict)
 
 
 def gaussian(points, mean, covariance):
@@ -63,7 +57,7 @@ def test_patches_are_tiled_with_their_density_and_current(kind, make_case, tmp_p
     space = Patches(Cells(shape, 1, shape.vertices[None]).halved(), 3)
     state = Snapshot(space, 1 + space.points.sum(axis=1) ** 3)
     current = [Snapshot(space, -x) for x in space.points.T]
-    result = Driven(make_case(), {}, None, {1.0: state}, {}, 0, 0, currents={1.0: current})
+    result = fp.Result(make_case(), {}, None, {1.0: state}, {}, 0, 0, currents={1.0: current})
     mesh = meshio.read(export(result, tmp_path)[1])
     assert mesh.point_data["density"] == pytest.approx(1 + mesh.points.sum(axis=1) ** 3)
     assert mesh.point_data["current"] == pytest.approx(-mesh.points)

@@ -14,7 +14,7 @@ from fp_solver.model.arrays import Array, as_points, open_grid
 
 
 @dataclass(frozen=True, eq=False)
-class Subdivision:
+class Lattice:
     shape: Reference
     points: Array
     cells: Array  # the corners of each, in basix's order
@@ -31,18 +31,18 @@ class Subdivision:
         return cells[:, np.argsort(places(shape, 1, "vtk"))]
 
 
-def subdivide(space: Any) -> Subdivision:
+def lattice_of(space: Any) -> Lattice:
     """Of a BoxSpace or of Patches. The patches' pieces share no points from cell to cell."""
     if not isinstance(space, Patches):
         lines = [np.unique(axis.nodes) for axis in space.axes]
         shape = reference(KINDS[len(lines)][-1])
         cells = _tiling([len(x) for x in lines], shape.vertices[None])
         points = as_points(open_grid(lines))
-        return Subdivision(shape, points, cells, lambda x: space.resample(x, lines).ravel())
+        return Lattice(shape, points, cells, lambda x: space.resample(x, lines).ravel())
     local, pieces = _lattice(space.cells.shape, max(space.degree, space.cells.order))
     points = space.cells.points(local).reshape(-1, space.dimension)
     cells = np.arange(0, len(points), len(local))[:, None, None] + pieces
-    return Subdivision(
+    return Lattice(
         space.cells.shape,
         points,
         cells.reshape(-1, pieces.shape[1]),

@@ -1,0 +1,18 @@
+"""What the public functions check on the way in and out."""
+
+from fp_solver.analysis.sobolev import LsiResult
+from fp_solver.analysis.states import SteadyResult
+from fp_solver.errors import InputError, ToleranceError
+from fp_solver.evolution.result import Result
+from fp_solver.model.case import Case
+
+
+def require_case(case: Case, function: str) -> None:
+    if not isinstance(case, Case):
+        raise InputError(f"{function} takes a Case. To read one from a file, call load_case first.")
+
+
+def vouched[R: Result | SteadyResult | LsiResult](result: R) -> R:
+    if result.failure is not None:
+        raise ToleranceError(result.failure, result)
+    return result
