@@ -10,9 +10,9 @@ from fp_solver.fem.patches import Patches
 from fp_solver.model.arrays import Array
 from fp_solver.model.rejection import RejectionSampler
 
-ATOMS = 60_000  # at least, so that a cell of a marginal has many
-CELLS, DEGREE = {1: 14, 2: 7}, 4
-FAINT = 1e-7  # the mass that a marginal may leave out at each end
+ATOMS = 100_000
+DEGREE = {1: 32, 2: 20}
+FAINT = 1e-5  # the mass that a marginal may leave out at each end
 
 
 def atoms(patches: Patches, density: Array) -> tuple[Patches, Array]:
@@ -25,18 +25,14 @@ def atoms(patches: Patches, density: Array) -> tuple[Patches, Array]:
 
 
 def projected(patches: Patches, density: Array, kept: Sequence[int]) -> tuple[BoxSpace, Array]:
-    """The marginal of those variables, on cells that are finest where the mass is."""
+    """The marginal of those variables. It is one polynomial, which the points integrate well."""
     masses, points, axes = patches.weights * density, patches.points[:, kept], []
     for x, limits in zip(points.T, patches.bounds[kept], strict=True):
         order = np.argsort(x)
         shares = np.cumsum(abs(masses[order]) + 1e-300)
-        levels = np.linspace(FAINT, 1 - FAINT, 200)
-        places = np.interp(levels, shares / shares[-1], x[order])
-        places[[0, -1]] = (places[[0, -1]] + np.ptp(places) * np.array([-0.02, 0.02])).clip(*limits)
-        # Halfway between equal widths and equal masses.
-        blend = (levels + (places - places[0]) / np.ptp(places)) / 2
-        edges = np.interp(np.linspace(0, 1, CELLS[len(kept)] + 1), blend, places)
-        axes.append(Axis(edges, DEGREE, limits=limits))
+        ends = np.interp([FAINT, 1 - FAINT], shares / shares[-1], x[order])
+        ends = (ends + np.ptp(ends) * np.array([-0.02, 0.02])).clip(*limits)
+        axes.append(Axis(ends, DEGREE[len(kept)], limits=limits))
     space = BoxSpace(axes)
     return space, space.join(space.deposit(points.clip(*space.bounds.T), masses))
 

@@ -51,7 +51,9 @@ def pairs_figure(result: Result) -> Figure:
 
 def density_panels(result: Result, rows: int, columns: int, size: float) -> tuple[Figure, Array]:
     if result.case.dimension == 2:
-        return panels(rows, columns, size, size, COLOUR_BAR)
+        shape = np.divide(*np.ptp(result.case.box.bounds, axis=1)) if result.case.geometry else 1
+        stretch = float(np.clip(shape, 1 / 4, 4) ** 0.5)
+        return panels(rows, columns, size * stretch, size / stretch, COLOUR_BAR)
     return panels(rows, columns, 1.15 * size, size)
 
 
