@@ -12,6 +12,7 @@ import numpy as np
 from fp_solver.analysis.form import Form, Operator
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.condensed import Condensed
+from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.gibbs import gibbs_density
 from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
@@ -25,7 +26,9 @@ class MeshForm(Form):
     def __init__(self, space: MeshSpace, heights: Array) -> None:
         self.space, self.dimension, self.size = space, space.dimension, len(heights)
         self._scales = np.sqrt(space.weights)
-        self._drifts = [slope / 2 for slope in space.gradient(heights - heights.min())]
+        self._drifts = [
+            slope / 2 for slope in slopes_of(space, heights - space.team.min(heights.min()))
+        ]
         self.log_masses = np.log(space.weights) - heights - gibbs_density(heights, space)[1]
         self.root = np.exp(np.maximum(self.log_masses / 2, -150))
 

@@ -10,7 +10,7 @@ from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.terrain import Spots
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import Fit, fit, pinned, widened
-from fp_solver.fem.mesh_refinement import improved
+from fp_solver.fem.mesh_refinement import Refiner
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 
@@ -61,12 +61,12 @@ def adapt(
 
 def _fit_mesh(sample: Callable[[Any], Array], space: Any, allowed: float) -> Fit:
     # What a corner does to a value is not squared, as the rest of the error is.
-    pollution = SHARE**2 / allowed
+    pollution, refiner = SHARE**2 / allowed, Refiner()
     for _ in range(MOST_REFINEMENTS):
         latest = Fit(space, fields := sample(space), False, True)
-        if space.team.sum(space.indicators(fields, pollution)[1].sum()) <= allowed:
+        if (error := space.team.sum(space.indicators(fields, pollution)[1].sum())) <= allowed:
             return replace(latest, converged=True)
-        if (space := improved(space, fields, allowed / 2, pollution)) is latest.space:
+        if (space := refiner.finer(space, fields, error, allowed / 2, pollution)) is latest.space:
             break
     return latest
 

@@ -121,8 +121,7 @@ class Entropies:
     def fisher(self) -> float:
         """I(q‖p) as ∫ (∇q + q∇g/λ)·∇log(q/p), which divides by no noisy q."""
         space, density, heights = self._space, self._density, self._heights
-        # The points of a simplex give log q no slope that is tied to the next cell's.
-        if self._refined or space.size != len(density):
+        if self._refined:
             return float(integral(space, self._pointwise_fisher()))
         # It needs log p only up to a constant. One that matches q's peak keeps the noise least.
         height, peak = space.team.at_peak(density, np.array([heights, density]).T)

@@ -59,6 +59,9 @@ class BoxSpace(Grid):
     def mass(self, state: Array) -> Array:
         return state
 
+    def continuous(self, field: Array) -> Array:
+        return field
+
     def gradient(self, field: Array) -> Iterator[Array]:
         """One direction at a time, so that each is used while it is in the cache."""
         for k, (derivative, _) in enumerate(self._operators):

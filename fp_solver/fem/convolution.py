@@ -107,7 +107,7 @@ class Convolver:
             if (rest := modes[-2:].sum()) < allowed:
                 needed = np.flatnonzero(modes > allowed / 30).max(initial=0)
                 return Axis(
-                    np.linspace(0, 1, count + 1) * lengths[direction] + bounds[direction, 0],
+                    np.linspace(bounds[direction, 0], bounds[direction, 1], count + 1),
                     int(np.clip(needed, 2, degree)),
                 )
             count = int(count * np.clip((rest / allowed) ** (1 / degree), 1, 2)) + 1

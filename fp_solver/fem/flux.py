@@ -22,7 +22,8 @@ def fluxes(
 
 
 def slopes_of(space: Space, field: Array) -> list[Array]:
-    return list(space.gradient(field))
+    """Of a field that is continuous, such as g."""
+    return list(space.gradient(space.continuous(field)))
 
 
 def outflow_rates(

@@ -9,6 +9,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.fem.team import Team
 from fp_solver.geometry.mesh import Mesh
+from fp_solver.geometry.native import start_petsc
 from fp_solver.model.arrays import Array
 
 # For each cell, its ancestor in a coarser mesh, and its corners in that one's reference cell.
@@ -41,17 +42,19 @@ class Layout:
         layout = Layout(mesh, self.team)
         layout.ancestors[self] = parents, corners
         for earlier, descent in self.ancestors.items():
-            layout.ancestors[earlier] = composed(mesh, descent, (parents, corners))
+            layout.ancestors[earlier] = composed(self.whole, descent, (parents, corners))
         return layout
 
 
 def composed(mesh: Mesh, first: Descent, second: Descent) -> Descent:
+    """`mesh` is the one between the two."""
     return first[0][second[0]], mesh.cells.shape.tabulate(1, second[1]) @ first[1][second[0]]
 
 
 def dolfinx_mesh(mesh: Mesh, labels: Array, comm: Any, places: Array | None = None) -> Any:
     """Of straight cells, with those `labels` on this rank. `places` are the vertices' own."""
-    import basix.ufl  # these take longer to load than most runs on a box
+    start_petsc()
+    import basix.ufl
     import ufl
     from dolfinx import graph
     from dolfinx.mesh import create_mesh

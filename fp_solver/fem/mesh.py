@@ -97,6 +97,10 @@ class MeshSpace(Tiles):
         """Gives each copy of a node the mean of them all, which keeps their sum."""
         return self._averaged(rate, 1.0, self._copies)
 
+    def continuous(self, field: Array) -> Array:
+        """Each simplex fits a field by itself. At a kink, the gaps would add up to a false fall."""
+        return self.values(self.join(self.nodal(field))) if self.cells.shape.is_simplex else field
+
     def reconcile(self, states: Array) -> Array:
         return self.join(states)
 
@@ -161,7 +165,9 @@ class MeshSpace(Tiles):
             rows = self.team.fetch(source.layout.labels, rows, parents)
             carried = np.empty((*rows.shape[:-1], self._nodes))
             for k, local in enumerate(places):
-                carried[which == k] = rows[which == k] @ shape.tabulate(source.degree, local).T
+                carried[which == k] = (
+                    rows[which == k] @ source.cells.shape.tabulate(source.degree, local).T
+                )
             return self.join(np.moveaxis(carried, 0, -2).reshape(*states.shape[:-1], -1))
 
         return carry
@@ -192,8 +198,8 @@ class MeshSpace(Tiles):
         energy, crowding, mass = integral(self, np.array([squares, fields**2, abs(fields)]))
         room = mass**2 / (crowding + 1e-300)
         reach = (room ** (1 / self.dimension + 0.5) / (np.sqrt(energy) + 1e-300))[energy.argmax()]
-        rough = (detail / L1_OF_RMS) ** 2 * self.degree**3 / volumes ** (1 + 2 / self.dimension)
-        return decay, detail + pollution * np.minimum(rough, energy.max()) * reach
+        rough = (detail / L1_OF_RMS) ** 2 * self.degree**4 / 4 / volumes ** (1 + 2 / self.dimension)
+        return decay, detail + pollution * self._at_walls * np.minimum(rough, energy.max()) * reach
 
     def unresolved(self, state: Array) -> tuple[float, float]:
         return float(self.team.sum(self.indicators(self.values(state))[1].sum())), 0.0
@@ -206,6 +212,11 @@ class MeshSpace(Tiles):
         )
         rim[:] = self.seams.summed(rim * weights) / totals
         return states
+
+    @cached_property
+    def _at_walls(self) -> Array:
+        whole = self.layout.whole
+        return np.isin(self.mesh.vertices, whole.facet_vertices[whole.boundary]).any(axis=1)
 
     @cached_property
     def _copies(self) -> Array:

@@ -6,18 +6,20 @@ from fp_solver.fem.layout import Descent, composed, dolfinx_mesh
 from fp_solver.fem.mesh import MeshSpace
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.geometry.mesh import Mesh
+from fp_solver.geometry.native import start_petsc
 from fp_solver.model.arrays import Array
 from fp_solver.model.limits import affordable_numbers
 
 HIGHEST_DEGREE = {
     "interval": 24,
     "triangle": 15,
-    "quadrilateral": 22,
+    "quadrilateral": 13,
     "tetrahedron": 9,
     "hexahedron": 10,
 }
 NUMBERS_PER_NODE = {1: 500, 2: 900, 3: 2500}  # in both tracks, with the factors
 MOST_NODES = {1: 100_000, 2: 1_500_000, 3: 400_000}  # a rank
+WORTH_JUDGING = {1: 5000, 2: 30_000, 3: 60_000}  # nodes
 SINGULAR = 0.55  # a slower decay than this, at a boundary vertex, marks a corner
 CORNER_GAIN, MOST_LEVELS = 2.8, 6  # what each halving there gains, and how many are made at once
 FINEST = 1e-9  # of the domain's size
@@ -28,7 +30,7 @@ def first_degree(kind: str, dimension: int, accuracy: float) -> int:
     return int(
         min(
             max(round((2 + digits) * {1: 1.3, 2: 1.0, 3: 0.7}[dimension]), 4),
-            HIGHEST_DEGREE[kind] - 3,
+            HIGHEST_DEGREE[kind] - 2,
         )
     )
 
@@ -42,7 +44,31 @@ def most_nodes(dimension: int, team: Team) -> int:
     return int(min(MOST_NODES[dimension] * team.size, memory // NUMBERS_PER_NODE[dimension]))
 
 
-def improved(space: MeshSpace, fields: Array, target: float, pollution: float = 1.0) -> MeshSpace:
+class Refiner:
+    """Gives up early if the error falls so slowly that no space in reach could meet the target."""
+
+    def __init__(self) -> None:
+        self._tried: list[tuple[float, float]] = []  # the logarithms of each size and error
+
+    def forget(self) -> None:
+        """The fields have changed."""
+        self._tried.clear()
+
+    def finer(
+        self, space: MeshSpace, fields: Array, error: float, target: float, pollution: float = 1.0
+    ) -> MeshSpace:
+        """`space` itself, if nothing finer is worth having."""
+        size = space.team.sum(space.size)
+        self._tried.append((np.log(size), np.log(error)))
+        if size > WORTH_JUDGING[space.dimension] and len(self._tried) > 3 and error < 0.3:
+            growth, change = np.subtract(self._tried[-1], self._tried[-4])
+            reach = np.log(most_nodes(space.dimension, space.team) / size)
+            if np.log(error / target) > 1.5 * reach * -change / growth + np.log(10):
+                return space
+        return _improved(space, fields, target, pollution)
+
+
+def _improved(space: MeshSpace, fields: Array, target: float, pollution: float) -> MeshSpace:
     """The cheapest space that should hold the fields to `target`, or a step towards one.
 
     It is `space` itself, if nothing finer can be had.
@@ -62,6 +88,8 @@ def improved(space: MeshSpace, fields: Array, target: float, pollution: float = 
         cost = size * (1 + nodes / 60) * (1 if marked.any() else max(left.sum() / target, 1) ** 2)
         if size <= room and (marked.any() or degree > space.degree):
             plans.append((cost, degree, marked, left / share))
+    if shape.kind == "quadrilateral" and not (plans and left.sum() < 3 * target):
+        return MeshSpace(layout.refined(*_triangulated(layout.whole)), space.degree + 2)
     if not plans:
         return space
     _, degree, marked, excess = min(plans, key=lambda plan: plan[0])
@@ -74,6 +102,14 @@ def improved(space: MeshSpace, fields: Array, target: float, pollution: float = 
     )
     corners = team.joined(_roughest_corners(space, fields))[order]
     return MeshSpace(layout.refined(*split(layout.whole, marked, corners, levels)), degree)
+
+
+def _triangulated(mesh: Mesh) -> tuple[Mesh, Array, Array]:
+    """dolfinx splits no quadrilaterals. Two triangles of twice the order are exactly one."""
+    halves, count = np.array([[0, 1, 3], [0, 2, 3]]), len(mesh.cells)
+    parents = np.repeat(np.arange(count), 2)
+    corners = np.tile(mesh.cells.shape.vertices[halves], (count, 1, 1))
+    return mesh.refined(parents, corners, mesh.vertices[:, halves].reshape(-1, 3)), parents, corners
 
 
 def _roughest_corners(space: MeshSpace, fields: Array) -> Array:
@@ -109,7 +145,8 @@ def split(
 
 def _split_once(mesh: Mesh, marked: Array) -> tuple[Mesh, Descent]:
     """dolfinx refines the straight cells, and each piece then takes its parent's curved map."""
-    from dolfinx.mesh import compute_incident_entities, refine  # slow to load
+    start_petsc()
+    from dolfinx.mesh import compute_incident_entities, refine
 
     dimension, straight = mesh.cells.dimension, mesh.cells.corners
     places = np.empty((mesh.vertices.max() + 1, dimension))

@@ -7,7 +7,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
-from fp_solver.fem.mesh_refinement import can_split, first_degree, improved, most_nodes, split
+from fp_solver.fem.mesh_refinement import Refiner, can_split, first_degree, most_nodes, split
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
@@ -46,11 +46,12 @@ def first_space(case: Case, accuracy: float, team: Team) -> MeshSpace:
 
 
 def why_no_finer(mesh: Mesh) -> str:
-    if can_split(mesh):
-        return "the mesh can be refined no further in the memory that there is"
+    hint = "If the energy has a kink, put cell edges along it"
+    if mesh.cells.shape.kind != "hexahedron":
+        return f"no refinement of the mesh that fits in memory would do. {hint}"
     return (
-        f"the degree can go no higher, and a {mesh.cells.shape.kind} can't be split: mesh the "
-        "domain more finely, or with simplices"
+        f"the degree can go no higher, and a hexahedron can't be split. Mesh the "
+        f"domain more finely, or with tetrahedra. {hint}"
     )
 
 
@@ -59,6 +60,7 @@ class MeshResolution:
 
     def __init__(self, case: Case, start: Start, accuracy: float, team: Team) -> None:
         self._case, self._start, self._accuracy, self._team = case, start, accuracy, team
+        self._refiner = Refiner()
         self._allowed = max(CELL_SHARE * accuracy, ROUND_OFF)
         self.answers_on_scout = case.mesh.degree is not None
         self.shortfall = DEGREE_GIVEN if self.answers_on_scout else None
@@ -84,13 +86,16 @@ class MeshResolution:
         if self.shortfall:
             return True, space
         fields = space.values(states[-1])
-        excess = self._team.sum(space.indicators(fields)[1].sum()) / self._allowed
-        if excess <= 1:
-            return True, space
-        finer = improved(space, fields, self._allowed / HEADROOM[space.dimension])
-        if finer is space:
-            self.shortfall = why_no_finer(space.mesh)
-        return finer is space or (excess <= SLACK and not strict), finer
+        error = float(self._team.sum(space.indicators(fields)[1].sum()))
+        held, finer = error <= self._allowed * (1 if strict else SLACK), space
+        if error > self._allowed:
+            finer = self._refiner.finer(
+                space, fields, error, self._allowed / HEADROOM[space.dimension]
+            )
+            self.shortfall = why_no_finer(space.mesh) if finer is space else None
+        if held:
+            self._refiner.forget()
+        return held or finer is space, finer
 
 
 class TiledResolution:

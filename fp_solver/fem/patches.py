@@ -95,6 +95,10 @@ class Patches:
     def nodal(self, field: Array) -> Array:
         return self.through(self.tables.fit, field) if self.cells.shape.is_simplex else field
 
+    def continuous(self, field: Array) -> Array:
+        """As it is, since these cells are not known to meet."""
+        return field
+
     def gradient(self, field: Array) -> list[Array]:
         local = [self.by_cell(self.through(table, field)) for table in self.tables.field_slopes]
         return [

@@ -14,11 +14,11 @@ class Seams:
     """A cell's first `width` nodes lie on its boundary. Arrays here have a column a vector."""
 
     def __init__(self, layout: Layout, tables: Tables) -> None:
-        import basix.ufl  # these take longer to load than most runs on a box
+        (mesh, order), self.team = layout.topology, layout.team
+        import basix.ufl
         from dolfinx import fem
         from dolfinx.cpp.common import create_sub_index_map
 
-        (mesh, order), self.team = layout.topology, layout.team
         self.team.ready()
         variant = basix.LagrangeVariant.gll_warped
         element = basix.ufl.element("P", tables.shape.cell, tables.degree, variant)

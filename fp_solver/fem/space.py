@@ -102,6 +102,10 @@ class Space(Protocol):
         """The mass matrix, with its rows scaled as those of `divergence` are."""
         ...
 
+    def continuous(self, field: Array) -> Array:
+        """The nearest field whose polynomials agree where cells meet."""
+        ...
+
     def gradient(self, field: Array) -> Iterable[Array]: ...
 
     def divergence(self, fluxes: Iterable[Array]) -> Array:

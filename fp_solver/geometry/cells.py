@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.geometry.locator import Locator
-from fp_solver.geometry.reference import Reference
+from fp_solver.geometry.reference import Reference, reference
 from fp_solver.model.arrays import Array
 
 
@@ -56,11 +56,13 @@ class Cells:
 
     def parts(self, parents: Array, corners: Array) -> "Cells":
         """Exactly the pieces of those cells that have these reference `corners`."""
-        shape = self.shape
+        shape, order = self.shape, self.order
+        if corners.shape[1] != len(shape.vertices):  # triangles of quadrilaterals
+            shape, order = reference("triangle"), 2 * order
         distinct, which = np.unique(corners, axis=0, return_inverse=True)
-        local = shape.tabulate(1, shape.nodes(self.order, even=True)) @ distinct
-        tables = shape.tabulate(self.order, local, even=True)
-        return Cells(shape, self.order, tables[which] @ self.nodes[parents])
+        local = shape.tabulate(1, shape.nodes(order, even=True)) @ distinct
+        tables = self.shape.tabulate(self.order, local, even=True)
+        return Cells(shape, order, tables[which] @ self.nodes[parents])
 
     def halved(self) -> "Cells":
         """Each cell's 2^d pieces, in a run."""

@@ -57,11 +57,11 @@ class Mesh:
 
     def refined(self, parents: Array, corners: Array, vertices: Array) -> "Mesh":
         """Of the pieces that have those reference `corners` in their `parents`."""
-        shape = self.cells.shape
+        pieces = self.cells.parts(parents, corners)
         # Shaped (piece, its facet, the parent's facet).
-        lies_on = (abs(shape.beyond(corners[:, shape.facets])) < 1e-9).all(axis=2)
+        lies_on = (abs(self.cells.shape.beyond(corners[:, pieces.shape.facets])) < 1e-9).all(axis=2)
         exits = np.where(lies_on, self.exits[parents, None], WALL).max(axis=2)
-        return Mesh(self.cells.parts(parents, corners), vertices, exits)
+        return Mesh(pieces, vertices, exits)
 
 
 def row_labels(rows: Array) -> Array:

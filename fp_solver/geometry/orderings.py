@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from fp_solver.geometry.native import start_petsc
 from fp_solver.geometry.reference import Reference, reference
 from fp_solver.model.arrays import Array
 
@@ -23,7 +24,8 @@ PART_KINDS = {2: "interval", 3: "triangle", 4: "quadrilateral"}  # by their numb
 def places(shape: Reference, order: int, ordering: str) -> Array:
     """Where each of basix's nodes comes in the list of Gmsh or VTK."""
     if ordering == "vtk" and order > 1:
-        from dolfinx import cpp  # type: ignore[attr-defined]  # slow to load
+        start_petsc()
+        from dolfinx import cpp  # type: ignore[attr-defined]
 
         return np.array(cpp.io.perm_vtk(cpp.mesh.to_type(shape.kind), shape.node_count(order)))
     # dolfinx knows Gmsh's lists up to the third order only. At the first, VTK's are the same.
