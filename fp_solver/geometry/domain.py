@@ -8,12 +8,13 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.geometry.cells import Cells
+from fp_solver.geometry.integrals import Integrator, Logarithm
 from fp_solver.geometry.mesh import WALL, Mesh, row_labels
 from fp_solver.geometry.orderings import places
 from fp_solver.geometry.reference import KINDS, Reference, reference
 from fp_solver.geometry.soundness import check_mesh
 from fp_solver.model.arrays import Array, numbers
-from fp_solver.model.domain import boundary_names, known_boundary
+from fp_solver.model.domain import Sampler, Walls, boundary_names, known_boundary
 
 HIGHEST_ORDER = 10
 ORDERINGS = ("gmsh", "vtk", "basix")
@@ -86,6 +87,22 @@ class MeshDomain:
     def contains(self, points: Array) -> Array:
         homes, _ = self.mesh.cells.locate(points.reshape(-1, self.dimension))
         return (homes >= 0).reshape(points.shape[:-1])
+
+    @cached_property
+    def walls(self) -> Walls:
+        from fp_solver.geometry.walls import MeshWalls  # slow to load
+
+        return MeshWalls(self.mesh)
+
+    def log_integral(self, logarithm: Logarithm) -> float:
+        return self._integrator.log_integral(logarithm)
+
+    def sampler(self, logarithm: Logarithm, landmarks: Array) -> Sampler | None:
+        return self._integrator.sampler(logarithm, landmarks)
+
+    @cached_property
+    def _integrator(self) -> Integrator:
+        return Integrator(self.mesh.cells)
 
     def _indices(self, rows: Any, name: str) -> Array:
         rows = numbers(rows, name)

@@ -33,6 +33,7 @@ FORMATS = {
     Verdict: "fp-solver validate",
 }
 FORMAT_VERSION = 2
+EXIT_ARRAYS = ("exit_times", "exit_boundaries")  # of particles, where a wall absorbs
 
 type AnyResult = Result | SteadyResult | LsiResult | ParticleResult | Verdict
 
@@ -73,6 +74,7 @@ def write_result(result: AnyResult, target: Any) -> None:
         elif isinstance(result, ParticleResult):
             file.create_group("history", track_order=True).update(result.history)
             file.update(times=result.times, positions=result.positions)
+            file.update({k: x for k in EXIT_ARRAYS if (x := getattr(result, k)) is not None})
         elif isinstance(result, Verdict):
             file["pictures"] = json.dumps(result.pictures)
         else:
@@ -123,6 +125,7 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
         ]
     elif kind is ParticleResult:
         summary |= {"times": file["times"][()].tolist(), "positions": file["positions"][()]}
+        summary |= {name: file[name][()] if name in file else None for name in EXIT_ARRAYS}
         summary["history"] = {name: column[()] for name, column in file["history"].items()}
     elif kind is Verdict:
         summary["pictures"] = json.loads(file["pictures"][()])

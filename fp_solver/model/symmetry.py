@@ -13,13 +13,16 @@ from fp_solver.model.functions import Function, describe_point
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import Interaction, Potential
 
-PROBES = 256
+PROBES, TIMES = 256, 12
 RELATIVE_SLACK = 1e-9
 
 
 def check_symmetries(case: Case, bounds: Array) -> None:
     """Probes the terms around `bounds`, as far as diffusion goes by the end of the run."""
-    spread = np.sqrt(2 * case.temperature * max(case.saved_times, default=0))
+    end = max(case.saved_times, default=0)
+    # Not round shares of the run, at which a periodic drive might vanish.
+    times = end * np.append(np.random.default_rng(0).random(TIMES), [0, 1])
+    spread = np.sqrt(2 * case.temperature_at(times).max() * end)
     region = (bounds + np.array([-spread, spread])).T.clip(*case.box.bounds.T).T
     region[case.box.periodic] = case.box.bounds[case.box.periodic]
     points = np.random.default_rng(0).uniform(region[:, 0], region[:, 1], (PROBES, case.dimension))
@@ -32,6 +35,9 @@ def check_symmetries(case: Case, bounds: Array) -> None:
         elif isinstance(term, Risk):
             inputs = term.network.inputs[:: 1 + len(term.network.inputs) // 1000]
             _check_shifts(case, term.label, partial(term.features, inputs=inputs), points)
+    for drive in filter(None, (*case.forces, case.moving_potential)):
+        for function in map(drive.at, times if drive.timed else [0.0]):
+            _check_shifts(case, function.label, function.raw, points)
 
 
 def _check_shifts(case: Case, label: str, evaluate: Callable[..., Array], points: Array) -> None:

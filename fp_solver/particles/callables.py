@@ -21,10 +21,10 @@ class CallableNeuron:
     def on(self, inputs: Array) -> "CallableNeuron":
         return CallableNeuron(self._function, inputs, self._label, self._scale)
 
-    def means(self, positions: Array) -> tuple[Array, Pullback]:
+    def means(self, positions: Array, alive: Array | None = None) -> tuple[Array, Pullback]:
         sums = np.zeros((positions.shape[1], len(self._inputs)))
-        for (group, _), values in self._each(self._function, positions):
-            sums[group] += values.sum(axis=1)
+        for block, values in self._each(self._function, positions):
+            sums[block[0]] += values.sum(1, where=True if alive is None else alive[*block, None])
         return sums / positions.shape[2], lambda weights: self.gradient(positions, weights)
 
     def field(self, positions: Array, weights: Array) -> Array:

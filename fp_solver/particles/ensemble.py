@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.domain import Sampler
 from fp_solver.model.limits import require_memory
 from fp_solver.particles.drift import Drift
 from fp_solver.particles.dynamics import Dynamics, Schedule, Stop
-from fp_solver.particles.starts import Sampler
 
 BATCH = 8000  # particles that step together, when replicas are small
 FUSED_PAIRS = 2e7  # of a particle and a row, over all steps, from which compiling pays
@@ -87,7 +87,8 @@ def stacked(batches: list[list[Array]]) -> Array:
 def nanoseconds(case: Case) -> float:
     """About what a particle's step takes."""
     pairs = 0 if case.interaction is None else 15 * 4**case.dimension
-    return (12 * case.dimension + 1.5 * _partners(case) + min(pairs, 2000)) * (
+    walls = 12 * case.dimension * bool(case.geometry) + 6 * bool(case.exits)
+    return (12 * case.dimension + walls + 1.5 * _partners(case) + min(pairs, 2000)) * (
         1 + (case.particles.scheme == "heun")
     )
 

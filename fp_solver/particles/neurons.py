@@ -23,8 +23,8 @@ type Block = tuple[slice, slice]
 
 
 class Neuron(Protocol):
-    def means(self, positions: Array) -> tuple[Array, Pullback]:
-        """Over each replica's particles, shaped (replica, row)."""
+    def means(self, positions: Array, alive: Array | None = None) -> tuple[Array, Pullback]:
+        """Over each replica's particles, shaped (replica, row). Those not `alive` count as 0."""
         ...
 
     def gradient(self, positions: Array, weights: Array) -> Array: ...
@@ -106,8 +106,10 @@ class FormulaNeuron:
     def on(self, inputs: Array) -> "FormulaNeuron":
         return FormulaNeuron(self._plan, inputs)
 
-    def means(self, positions: Array) -> tuple[Array, Pullback]:
+    def means(self, positions: Array, alive: Array | None = None) -> tuple[Array, Pullback]:
         records, factors = self._factors(positions)
+        for place, _ in self._plan.cores if alive is not None else ():
+            factors[:, place] *= alive
         (_, replicas, count), rows = positions.shape, self._rows.shape[1]
         sums, kept = np.zeros((replicas, rows)), []
         if self._plan.sources:

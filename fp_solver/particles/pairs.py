@@ -68,8 +68,8 @@ class LowRank:
             neuron.on(probes.T[chosen]), np.linalg.pinv(matrix[np.ix_(chosen, chosen)], 1e-14)
         )
 
-    def gradient(self, positions: Array) -> Array:
-        means, pull = self._neuron.means(positions)
+    def gradient(self, positions: Array, alive: Array | None = None) -> Array:
+        means, pull = self._neuron.means(positions, alive)
         return pull(means @ self._mixing)
 
     def field(self, sources: Array, at: Array) -> Array:
@@ -85,10 +85,18 @@ class Pairs:
         self._method: Method = self.direct
         self._bounds = np.zeros((case.dimension, 2))
 
-    def gradient(self, positions: Array) -> Array:
-        return self._fitted(positions.shape[2], positions.reshape(len(positions), -1)).gradient(
-            positions
-        )
+    def gradient(self, positions: Array, alive: Array | None = None) -> Array:
+        """Those not `alive` exert nothing, but the sums are still divided by all."""
+        method = self._fitted(positions.shape[2], positions.reshape(len(positions), -1))
+        if alive is None:
+            return method.gradient(positions)
+        if isinstance(method, LowRank):
+            return method.gradient(positions, alive)
+        total = np.zeros(positions.shape)
+        for k in np.flatnonzero(alive.any(axis=1)):
+            own = positions[:, k, alive[k]]
+            total[:, k, alive[k]] = alive[k].mean() * method.gradient(own[:, None])[:, 0]
+        return total
 
     def field(self, sources: Array, at: Array) -> Array:
         """Both are shaped (variable, point)."""

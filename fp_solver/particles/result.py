@@ -8,19 +8,30 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.particles.survivors import exit_summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ParticleResult:
     case: Case
     times: list[float]
-    positions: Array  # shaped (replica, time, particle, variable)
+    positions: Array  # shaped (replica, time, particle, variable), and NaN once absorbed
     at: list[dict[str, Any]]  # the estimates at each time, with their `standard_errors`
     history: Mapping[str, Array]  # the moments at more times, each with a column `<name>_error`
     step: float
     drift_change: float  # the largest mean squared change of the drift within a step
     seconds: float
     notes: tuple[str, ...] = ()
+    # If a wall absorbs, both are shaped (replica, particle). A survivor has NaN and −1.
+    exit_times: Array | None = None
+    exit_boundaries: Array | None = None  # as places in `case.exits`
+
+    @property
+    def exit(self) -> dict[str, Any] | None:
+        """The `survival`, each boundary's `probability` and the `mean_time`, if a wall absorbs."""
+        if self.exit_times is None or self.exit_boundaries is None:
+            return None
+        return exit_summary(self.case.exits, self.exit_times, self.exit_boundaries, self.times[-1])
 
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
@@ -35,6 +46,7 @@ class ParticleResult:
             "drift_change": self.drift_change,
             "seconds": self.seconds,
             "notes": list(self.notes),
+            "exit": self.exit,
             "at": self.at,
         }
 
