@@ -22,7 +22,7 @@ from fp_solver.particles.result import ParticleResult
 from fp_solver.particles.simulation import checked_sampler, run_particles
 from fp_solver.validation.expected import solve_at
 from fp_solver.validation.intake import check_whole_steps, checked_particles
-from fp_solver.validation.law import finite_step_law
+from fp_solver.validation.law import finite_step_law, why_no_law
 from fp_solver.validation.referee import judge
 from fp_solver.validation.studies import convergence_study
 from fp_solver.validation.verdict import Verdict
@@ -45,6 +45,11 @@ def simulate(case: Case, *, estimates: bool = True, workers: int | None = None) 
 def finite_step(case: Case, step: float) -> Result:
     """The density of infinitely many particles that take Euler–Maruyama steps, to the tolerance."""
     _require(case, "finite_step", None)
+    if obstacle := why_no_law(case):
+        raise InputError(
+            f"finite_step can't take {obstacle}: it needs a box whose walls reflect. For the "
+            "effect of a step there, use simulate, or the step_bias that validate gives."
+        )
     case = _on_whole_steps(case, number(step, "step", positive=True))
     times = case.run_times()
     schedule = Schedule.of(times, step)
@@ -71,6 +76,7 @@ def validate(
 
     `particles` is a file, a result of `simulate`, or an array with its `times`, which are the
     case's by default. Without it, the case's own particles are run. `step` is theirs, if known.
+    An absorbed particle is NaN.
     """
     _require(case, "validate", workers)
     require_few_variables(case)
@@ -80,6 +86,11 @@ def validate(
         raise InputError(
             f"There is no observable '{observable}'. {suggest(str(observable), names)}"
         )
+    if study and (obstacle := why_no_law(case)):
+        raise InputError(
+            f"A study can't take {obstacle}: runs with different steps part there, and the noise "
+            "of that hides the slopes. Leave out study. The verdict still gives the step's bias."
+        )
     options = case.particles if step is None else replace(case.particles, step=step)
     with one_thread():
         if particles is None:
@@ -87,7 +98,7 @@ def validate(
                 _with_own_times(replace(case, particles=options)), False, workers
             )
         if isinstance(particles, str | os.PathLike):
-            particles = read_particles(particles, case.variables)
+            particles = read_particles(particles, case.variables, bool(case.exits))
         if isinstance(particles, ParticleResult):
             options = replace(particles.case.particles, step=particles.step)
             times, positions = checked_particles(case, particles.times, particles.positions)

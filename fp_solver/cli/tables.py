@@ -123,9 +123,10 @@ def print_lsi(result: LsiResult) -> None:
 def print_particles(result: ParticleResult) -> None:
     case, options = result.case, result.case.particles
     keys, names = (
-        ["free_energy", "duality_gap", *(["risk"] if case.network else [])],
+        ["mass", *(f"exit_{name}" for name in case.exits)] if case.exits else [],
         case.variables[:3],
     )
+    keys += ["free_energy", "duality_gap"] * case.is_gradient_flow + ["risk"] * bool(case.network)
     rows = [["time", *keys, *(f"mean {name}" for name in names), *case.observables]]
     for entry in _thinned(result.at):
         values, errors = (
@@ -138,6 +139,9 @@ def print_particles(result: ParticleResult) -> None:
         )
         rows.append([f"{entry['time']:.7g}", *cells])
     _print_rows(rows)
+    if (exits := result.exit) and exits["mean_time"] is not None:
+        error = exits["standard_errors"]["mean_time"]
+        print(f"Mean exit time: {exits['mean_time']:.5g}" + (f" ± {error:.1g}." if error else "."))
     _print_notes(result.notes)
     print(
         f"{options.replicas} × {options.count:,} particles, {options.scheme} steps of "
@@ -146,9 +150,12 @@ def print_particles(result: ParticleResult) -> None:
 
 
 def print_verdict(verdict: Verdict) -> None:
+    # The last time at which enough particles survive for every moment to have a band.
+    bands = np.array([table["band"] for table in verdict.moments.values()], dtype=float)
+    last = max(int(np.isfinite(bands).all(axis=0).sum()) - 1, 0)
     rows = [
         [
-            f"at t = {verdict.times[-1]:g}",
+            f"at t = {verdict.times[last]:g}",
             "particles",
             "PDE",
             "step bias",
@@ -158,9 +165,9 @@ def print_verdict(verdict: Verdict) -> None:
         ]
     ]
     for name, table in verdict.moments.items():
-        values = [_shown(table[key][-1], ".6g") for key in ("particles", "pde")]
+        values = [_shown(table[key][last], ".6g") for key in ("particles", "pde")]
         parts = ("step_bias", "finite_n_bias", "sampling_noise", "band")
-        rows.append([name, *values, *(_shown(table[key][-1], ".1e") for key in parts)])
+        rows.append([name, *values, *(_shown(table[key][last], ".1e") for key in parts)])
     _print_rows(rows)
     print(
         f"Over all {len(verdict.times)} times, the moments "

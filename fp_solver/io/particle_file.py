@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ from fp_solver.model.arrays import Array
 from fp_solver.particles.result import ParticleResult
 
 KEYS = ("times", "positions", "step")
+ABSENT = ("", "nan", "na")
 
 
 def read_particles(
-    path: str | os.PathLike[str], variables: Sequence[str]
+    path: str | os.PathLike[str], variables: Sequence[str], absorbs: bool = False
 ) -> dict[str, Any] | ParticleResult:
     """What `particles` wrote, or else the file's `times`, `positions` and any `step`."""
     path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
@@ -28,7 +30,7 @@ def read_particles(
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return _picked(read_arrays(path), path)
     if not h5py.is_hdf5(path):
-        return _from_rows(DelimitedTable(path, ["time", "replica", *variables]), variables, path)
+        return _from_rows(_Table(path, ["time", "replica", *variables]), variables, path, absorbs)
     try:
         with h5py.File(path, "r") as file:
             if not str(file.attrs.get("format")).startswith("fp-solver"):
@@ -56,30 +58,55 @@ def _picked(arrays: Mapping[str, Any], path: Path) -> dict[str, Any]:
     return found | {key: found[key].item() for key in found.keys() & {"step"}}
 
 
-def _from_rows(table: DelimitedTable, variables: Sequence[str], path: Path) -> dict[str, Any]:
+class _Table(DelimitedTable):
+    def drop_absorbed(self, names: Sequence[str]) -> Array:
+        """Drops the rows that are NaN or empty in all those columns, and tells which are kept."""
+        places = [self.names.index(name) for name in names]
+        kept = [
+            any(cells[k].casefold().lstrip("-") not in ABSENT for k in places if k < len(cells))
+            for _, cells in self._rows
+        ]
+        self._rows = list(compress(self._rows, kept))
+        return np.array(kept)
+
+
+def _from_rows(
+    table: _Table, variables: Sequence[str], path: Path, absorbs: bool
+) -> dict[str, Any]:
     def column(*names: str) -> Array | None:
         found = (match_column(name, table, path) for name in names)
         return next((table[name] for name in found if name), None)
 
     time, replica = column("time", "times", *{"t"} - set(variables)), column("replica")
-    coordinates = [x for name in variables if (x := column(name)) is not None]
-    if time is None or len(coordinates) < len(variables):
+    names = [x for name in variables if (x := match_column(name, table, path))]
+    if time is None or len(names) < len(variables):
         raise InputError(
             f"{path} must have the columns time, {', '.join(variables)} and optionally replica, "
             "with "
             f"a row for each particle at each time. It has: {', '.join(table) or 'no header'}."
         )
+    kept = table.drop_absorbed(names) if absorbs else np.full(len(time), True)
+    points = np.full((len(time), len(names)), np.nan)
+    points[kept] = np.column_stack([table[name] for name in names])
     times, when = np.unique(time, return_inverse=True)
     labels, which = np.unique(0 * time if replica is None else replica, return_inverse=True)
     counts = np.bincount(groups := which * len(times) + when, minlength=len(labels) * len(times))
-    if counts.min() != counts.max():
+    if absorbs and times[0] > 0 and kept.all():
+        raise InputError(
+            f"{path} does not show how many particles there were before any was absorbed. Add "
+            "the rows of time 0, or a row of NaN for each absorbed particle."
+        )
+    # Only the absorbed may lack rows, and the first time has a row for all.
+    whole = counts.reshape(len(labels), -1)[:, : 1 if absorbs else None]
+    if whole.min() != counts.max():
         raise InputError(
             f"The times in {path} don't fit together: t = "
-            f"{times[counts.argmin() % len(times)]:g} has "
-            f"{counts.min()} particles in a replica, where another has {counts.max()}. Give each "
+            f"{times[whole.argmin() % whole.shape[1]]:g} has "
+            f"{whole.min()} particles in a replica, where another has {counts.max()}. Give each "
             "the same."
         )
-    positions = np.column_stack(coordinates)[np.argsort(groups, kind="stable")]
+    positions = np.full((len(counts), counts.max(), len(variables)), np.nan)
+    positions[np.arange(counts.max()) < counts[:, None]] = points[np.argsort(groups, kind="stable")]
     return {
         "times": times,
         "positions": positions.reshape(len(labels), len(times), -1, len(variables)),

@@ -181,8 +181,8 @@ def _notes(case: Case, at: list[dict[str, Any]], estimates: bool) -> list[str]:
     elif estimates:
         cause = "mass leaves by the walls" if case.exits else "a force acts"
         notes.append(
-            f"{'entropy, ' * bool(case.exits)}free_energy, dual_objective and duality_gap are null: "
-            f"{cause}, so the particles descend no free energy."
+            f"{'entropy, ' * bool(case.exits)}free_energy, dual_objective and duality_gap are "
+            f"null: {cause}, so the particles descend no free energy."
         )
     nulls.append(("mass", "The moments", "no particle survives"))
     for key, subject, reason in nulls:

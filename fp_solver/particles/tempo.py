@@ -7,7 +7,8 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.driving import TemperatureSchedule
+from fp_solver.model.driving import TIME, Drive, TemperatureSchedule
+from fp_solver.model.formula import Formula
 from fp_solver.particles.field import Field
 
 PROBES, SAMPLES, MOST_WINDOWS = 16, 1500, 40
@@ -77,10 +78,24 @@ def _signals(case: Case, field: Field, glimpse: Glimpse, times: Array) -> Array:
     return np.column_stack([widening, velocities.reshape(len(times), -1)])
 
 
+def drives_may_jump(case: Case) -> bool:
+    """If so, the bias of a step depends on where it lands, and can't be scaled from another's."""
+    smooth = [drive.function.smooth for drive in _timed(case)]
+    if isinstance(schedule := case.temperature, TemperatureSchedule):
+        source = schedule.source
+        smooth.append(
+            isinstance(source, str) and Formula(source, [TIME], case.parameters, "").smooth
+        )
+    return not all(smooth)
+
+
+def _timed(case: Case) -> list[Drive]:
+    return [drive for drive in (case.moving_potential, *case.forces) if drive and drive.timed]
+
+
 def _landmarks(case: Case) -> Array:
     """The times that the formulas single out, where a short pulse may be."""
-    drives = [x for x in (case.moving_potential, *case.forces) if x and x.timed]
-    marks = [drive.function.landmarks[-1] for drive in drives]
+    marks = [drive.function.landmarks[-1] for drive in _timed(case)]
     if isinstance(case.temperature, TemperatureSchedule):
         marks.append(case.temperature.landmarks)
     return np.unique(np.concatenate([[0.0], *marks]))[:50]

@@ -1,10 +1,12 @@
 """Particles beside the PDE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from fp_solver.model.arrays import Array
 from fp_solver.plots.style import (
     DENSITY_COLOUR,
     GIBBS_COLOUR,
@@ -23,15 +25,38 @@ STUDIES = {
 
 def verdict_figures(verdict: Verdict) -> Iterator[tuple[str, Figure]]:
     yield "distances", _distances(verdict)
-    yield "marginals", _marginals(verdict)
+    if verdict.pictures:
+        yield "marginals", _marginals(verdict)
+    if verdict.case.exits:
+        yield "survival", _survival(verdict)
     yield "moments", _moments(verdict)
     if verdict.study:
         yield "study", _study(verdict)
 
 
+def _arrays(lists: Mapping[str, Any]) -> dict[str, Array]:
+    """With NaN for what is null."""
+    return {key: np.array(values, dtype=float) for key, values in lists.items()}
+
+
+def _survival(verdict: Verdict) -> Figure:
+    table, (figure, (axes,)) = _arrays(verdict.moments["mass"]), panel_list(1, 3.0, 2.2)
+    axes.plot(verdict.times, table["pde"], color=DENSITY_COLOUR, label="PDE")
+    shares = np.where(table["particles"] > 0, table["particles"], np.nan)
+    label, errors = "particles, ± 2 standard errors", 2 * table["standard_error"]
+    axes.errorbar(verdict.times, shares, errors, fmt=".", color=GIBBS_COLOUR, label=label)
+    if table["pde"].min() < 0.05:
+        axes.set_ylim(max(table["pde"].min() / 2, 0.3 / (verdict.count * verdict.replicas)), 1.5)
+        axes.set_yscale("log")
+    axes.set(xlabel="t", title="survival")
+    axes.legend(fontsize=7)
+    return figure
+
+
 def _distances(verdict: Verdict) -> Figure:
     figure, cells = panel_list(len(verdict.distances) + bool(verdict.rate), 2.4, 1.9)
-    for axes, (name, table) in zip(cells, verdict.distances.items(), strict=False):
+    for axes, (name, lists) in zip(cells, verdict.distances.items(), strict=False):
+        table = _arrays(lists)
         axes.fill_between(verdict.times, *table["band"], color="0.87", label="sampling alone, 98%")
         axes.plot(verdict.times, table["distance"], ":", color=DENSITY_COLOUR, label="to the PDE")
         axes.plot(
@@ -41,8 +66,12 @@ def _distances(verdict: Verdict) -> Figure:
         axes.set_title(f"Kolmogorov distance in {name}", parse_math=False)
     cells[0].legend(fontsize=7)
     if rate := verdict.rate:
-        table, axes, times = verdict.moments[rate["observable"]], cells[-1], np.array(verdict.times)
-        shown, gaps = times <= 1.3 * rate["window"][1], np.array(table["pde"]) - rate["limit"]
+        table, axes, times = (
+            _arrays(verdict.moments[rate["observable"]]),
+            cells[-1],
+            np.array(verdict.times),
+        )
+        shown, gaps = times <= 1.3 * rate["window"][1], table["pde"] - rate["limit"]
         low, high = rate["interval"]
         axes.semilogy(
             times[shown], abs(gaps)[shown], color=DENSITY_COLOUR, label=f"PDE: {rate['pde']:.3g}"
@@ -97,10 +126,7 @@ def _moments(verdict: Verdict) -> Figure:
     """Each error, split into its three parts."""
     figure, cells = panel_list(len(verdict.moments), 2.2, 1.7)
     for axes, (name, lists) in zip(cells, verdict.moments.items(), strict=True):
-        table, times = (
-            {key: np.array(values, dtype=float) for key, values in lists.items()},
-            verdict.times,
-        )
+        table, times = _arrays(lists), verdict.times
         bias = table["step_bias"] + table["finite_n_bias"]
         axes.fill_between(
             times, bias - table["band"], bias + table["band"], color="0.9", label="99% band"

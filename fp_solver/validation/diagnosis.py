@@ -9,6 +9,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.driving import TemperatureSchedule
 from fp_solver.particles.starts import make_sampler
 from fp_solver.validation.expected import Expected, solve_at
 from fp_solver.validation.probes import Probe
@@ -25,9 +26,13 @@ def check_start(case: Case, points: Array) -> str | None:
     from scipy.stats import ks_2samp  # slow to load
 
     drawn = make_sampler(case)(20_000, np.random.default_rng(0))
+    # On a mesh, a start on a wall is moved just inside it.
+    nudge = 1e-3 * np.ptp(case.box.bounds, axis=1).max() if case.geometry else 0.0
+    if not len(points := points[~np.isnan(points[:, 0])]):
+        return None
     for name, theirs, ours in zip(case.variables, points.T, drawn.T, strict=True):
         # A start with atoms may have been saved with few digits, so it gets that leeway each way.
-        leeway = 1e-4 * abs(ours).max()
+        leeway = 1e-4 * abs(ours).max() + nudge
         tests = (
             ks_2samp(theirs + s * leeway, ours, side, "asymp")
             for s, side in ((1, "greater"), (-1, "less"))
@@ -37,18 +42,44 @@ def check_start(case: Case, points: Array) -> str | None:
     return None
 
 
+def missed_crossings(expected: Expected, deviation: Array, diagnosis: dict[str, Any]) -> list[str]:
+    """A hint, if too many particles survive, unless a large factor explains that."""
+    mass = expected.named.stop - 1
+    if not expected.case.exits or abs(np.log(diagnosis["factor"] or 1)) > 0.4:
+        return []
+    if (deviation[:, mass] / expected.errors[:, mass]).max() < 3:
+        return []
+    return [
+        "Too many particles survive. A test of each step's end alone misses the paths that touch "
+        "the wall and return. Absorb those too, with probability exp(−ab/(λη)), where a and b are "
+        "the distances from the wall before and after the step."
+    ]
+
+
+def _scaled(setting: Any, factor: float) -> Any:
+    if not isinstance(setting, TemperatureSchedule):
+        return factor * setting
+    source = setting.source
+    return f"{factor!r} * ({source})" if isinstance(source, str) else lambda t: factor * source(t)
+
+
 class Diagnoser:
     def __init__(self, expected: Expected, positions: Array) -> None:
         """`positions` are shaped (replica, time, particle, variable)."""
         self._expected, self._positions = expected, positions.transpose(1, 3, 0, 2)
         scatter = expected.scatter[..., expected.smooth]
-        self._whitening = whitening(scatter)
+        self._whitening = whitening(scatter, expected.floor)
         self._bias = (expected.step_bias + expected.size_bias)[:, expected.smooth]
         self._usual = float(
             np.quantile(
                 (np.einsum("dti,tij->dtj", scatter, self._whitening) ** 2).sum(axis=(1, 2)), 0.99
             )
         )
+        # More survivors scatter more.
+        rare = expected.floor * positions[:, 0, :, 0].size
+        seen = (~np.isnan(positions[..., 0])).mean(axis=(0, 2))
+        gains = (seen + rare) / (expected.features.survival.clip(0) + rare)
+        self._whitening /= np.sqrt(gains.clip(1))[:, None, None]
         self._stated = self._misfit(
             [expected.run.states[t] for t in expected.times], self._positions
         )
@@ -105,17 +136,15 @@ class Diagnoser:
         """Each model is probed on its own terms, where the scatter is much like the case's."""
         gaps = []
         for state, own in zip(states, positions, strict=True):
-            probe = Probe(state)
-            gaps.append(
-                (probe.of_particles(own).mean(axis=0) - probe.of_density(state))[: probe.smooth]
-            )
+            probe = Probe(state, bool(self._expected.case.exits))
+            gaps.append((probe.of_particles(own).mean(axis=0) - probe.values)[: probe.smooth])
         return np.einsum("ti,tij->tj", np.array(gaps) - self._bias, self._whitening).ravel()
 
     def _misfit_with(self, cause: str, logarithm: float) -> Array | None:
         case, factor = self._expected.case, float(np.exp(logarithm))
         times = np.array(self._expected.times) * (factor if cause == "clock" else 1)
         if cause != "clock":
-            case = replace(case, **{cause: factor * getattr(case, cause)})
+            case = replace(case, **{cause: _scaled(getattr(case, cause), factor)})
         try:
             run = solve_at(
                 replace(case, observables={}), times.tolist(), 3 * self._expected.run.tolerance

@@ -11,6 +11,7 @@ from fp_solver.model.functions import describe_point
 
 SHAPES = "(time, particle, variable), or (replica, time, particle, variable)"
 SLACK = 1e-5  # relative: times may be in single precision, or sums of many steps
+MESH_SLACK = 2e-3  # of its size: a loop may reflect at the curve that the mesh stands for
 LEAST_COUNT = 10
 
 
@@ -25,20 +26,45 @@ def checked_particles(case: Case, times: Any, positions: Any) -> tuple[Array, Ar
         raise InputError(f"positions must be an array of real numbers, shaped {SHAPES}.")
     positions = _shaped(positions, len(times), case.dimension)
     _check_times(case, times)
-    if not (finite := np.isfinite(positions).all(axis=(0, 2, 3))).all():
-        kind = "NaN" if np.isnan(positions[:, finite.argmin()]).any() else "infinite values"
+    absorbed = np.isnan(positions).all(axis=-1) & bool(case.exits)
+    if not (finite := (np.isfinite(positions).all(axis=-1) | absorbed).all(axis=(0, 2))).all():
+        kind = (
+            "NaN"
+            if np.isnan(positions[:, finite.argmin()][~absorbed[:, finite.argmin()]]).any()
+            else "infinite values"
+        )
         raise InputError(
             f"positions has {kind}, first at t = {times[finite.argmin()]:g}. If the simulation "
-            "diverged, lower its step."
+            "diverged, lower its step. "
+            + (
+                "An absorbed particle is NaN in every variable."
+                if case.exits
+                else "NaN marks an absorbed particle only if the case has domain.absorbing."
+            )
+        )
+    if (returns := (np.diff(absorbed.sum(axis=2)) < 0).any(axis=0)).any():
+        raise InputError(
+            f"More particles are left at t = {times[returns.argmax() + 1]:g} than before. An "
+            "absorbed particle must stay NaN, and none may take its place."
         )
     positions = case.box.wrap(positions)
-    margin = SLACK * abs(positions).max()
-    if (outside := (abs(positions - case.box.confine(positions)) > margin).any(axis=-1)).any():
+    if len(strays := _outside(case, positions[~absorbed])):
         raise InputError(
-            f"A particle is at {describe_point(positions[outside][0])}, outside [domain] box. "
-            "Reflect the particles at its walls, and check the order of the variables."
+            f"A particle is at {describe_point(strays[0])}, outside [domain] "
+            f"{'mesh' if case.geometry else 'box'}. Reflect the particles at its walls, "
+            f"{'make the absorbed NaN, ' * bool(case.exits)}and check the order of the variables."
         )
     return times, positions
+
+
+def _outside(case: Case, points: Array) -> Array:
+    if geometry := case.geometry:
+        points = points[~geometry.walls.holds(points)]
+        reach = MESH_SLACK * np.ptp(case.box.bounds, axis=1).max()
+        points = points[np.isinf(geometry.walls.distances(points, reach))]
+        return points[~geometry.contains(points)]
+    margin = SLACK * abs(points).max(initial=0)
+    return points[(abs(points - case.box.confine(points)) > margin).any(axis=-1)]
 
 
 def _shaped(positions: Array, times: int, dimension: int) -> Array:

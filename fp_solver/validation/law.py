@@ -12,8 +12,10 @@ from scipy.special import xlogy
 
 from fp_solver.evolution.diagnostics import history_columns, moment_columns
 from fp_solver.evolution.result import Result
+from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import pinned, plain_space
+from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start, prepare_start
@@ -26,6 +28,11 @@ from fp_solver.validation.waves import Waves
 DEGREE = 16
 MOST_WAVES = {1: 1500, 2: 200, 3: 48}
 GROWTH, MOST_WIDENINGS = 1.3, 8
+
+
+def why_no_law(case: Case) -> str | None:
+    """Waves add the noise exactly only between mirrors that face each other."""
+    return "a meshed domain" if case.geometry else "absorbing walls" if case.exits else None
 
 
 def finite_step_law(case: Case, schedule: Schedule, continuous: Result) -> Result:
@@ -81,28 +88,36 @@ def _march(
     space = plain_space(case.box, bounds, np.ceil((2.1 * counts + 8) / DEGREE).astype(int), DEGREE)
     space = pinned(space, Pins(case, accuracy, *start.representatives).inside(space.bounds))
     density, waves = start.project(space, crude=False), Waves(space, counts)
-    variation, points = Coupling(case, accuracy).on(space, density), space.points.T.copy()
+    still = replace(case, potential=None) if case.moving_potential else case
+    variation, points = Coupling(still, accuracy).on(space, density), space.points.T.copy()
     open_ends = np.array([axis.open_ends for axis in space.axes])
     rows, states, leaks = [], {}, np.zeros(open_ends.shape, dtype=bool)
-    for time, count, length in zip(schedule.times, schedule.counts, schedule.lengths, strict=True):
-        for _ in range(count):
+
+    def reached() -> Array:
+        # Ringing from too few waves dips as far below zero, and is no leak.
+        edges = [space.marginal(k, density) for k in range(space.dimension)]
+        pairs = zip(edges, bounds, strict=True)
+        return open_ends & [
+            x[[0, -1]] > max(3 * accuracy / np.ptp(span), -3 * x.min()) for x, span in pairs
+        ]
+
+    for index, (time, length) in enumerate(zip(schedule.times, schedule.lengths, strict=True)):
+        for now, _ in schedule.steps(index):
             masses = space.weights * density
             kept = abs(masses) > 1e-6 * accuracy / len(masses)
-            moved = points[:, kept] - length * np.array(variation.slopes(density))[:, kept]
-            density = waves.smoothed(moved, masses[kept], 2 * case.temperature * length)
+            slopes = np.array(variation.slopes(density)) + _driven_slopes(case, space, now)
+            variance = 2 * float(case.temperature_at(now)) * length
+            density = waves.smoothed(
+                points[:, kept] - length * slopes[:, kept], masses[kept], variance
+            )
             density /= density @ space.weights
+            if case.depends_on_time or case.forces:  # these can take it there and back
+                leaks |= reached()
         snapshot = Snapshot(space, density)
-        rows.append(_row(case, variation, snapshot, accuracy) | {"time": time, "step": length})
+        rows.append(_row(case, variation, snapshot, time, accuracy) | {"step": length})
         if time > 0 and time in case.saved_times:
             states[time] = snapshot
-            # Ringing from too few waves dips as far below zero, and is no leak.
-            edges = [space.marginal(k, density) for k in range(space.dimension)]
-            leaks = open_ends & np.array(
-                [
-                    x[[0, -1]] > max(3 * accuracy / np.ptp(span), -3 * x.min())
-                    for x, span in zip(edges, bounds, strict=True)
-                ]
-            )
+            leaks |= reached()
             if leaks.any():
                 break
     history = {
@@ -111,10 +126,30 @@ def _march(
     return Result(case, history, None, states, {}, np.inf, 0.0), leaks
 
 
-def _row(case: Case, variation: Variation, snapshot: Snapshot, accuracy: float) -> dict[str, float]:
+def _driven_slopes(case: Case, space: BoxSpace, time: float) -> Array | float:
+    """∇V − F at that time, without a potential that stays still."""
+    total: Array | float = 0.0
+    if case.moving_potential:
+        total = np.array(
+            slopes_of(space, case.moving_potential.at(time)(space.coordinates).ravel())
+        )
+    if case.forces:
+        total = total - np.array(
+            [force.at(time)(space.coordinates).ravel() for force in case.forces]
+        )
+    return total
+
+
+def _row(
+    case: Case, variation: Variation, snapshot: Snapshot, time: float, accuracy: float
+) -> dict[str, float]:
     space, density = snapshot.space, snapshot.values
     energies = variation.energies(density)
-    energies["entropy"] = case.temperature * float(space.weights @ xlogy(density, abs(density)))
+    if case.moving_potential:
+        potential = case.moving_potential.at(time)(space.coordinates).ravel()
+        energies["potential"] = float(space.weights @ (density * potential))
+    entropy = space.weights @ xlogy(density, abs(density))
+    energies["entropy"] = float(case.temperature_at(time) * entropy)
     observed = {
         name: expectation(f, snapshot, accuracy) for name, f in case.observed_functions().items()
     }
@@ -122,5 +157,5 @@ def _row(case: Case, variation: Variation, snapshot: Snapshot, accuracy: float) 
         moment_columns(case, space, density)
         | energies
         | observed
-        | {"free_energy": sum(energies.values())}
+        | {"time": time, "free_energy": np.nan if case.forces else sum(energies.values())}
     )

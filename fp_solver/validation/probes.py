@@ -1,7 +1,8 @@
 """Bounded test functions that are sensitive to any smooth departure from one density.
 
 Each variable goes through its own marginal distribution function, which makes it uniform. The
-functions are the first Legendre polynomials of those, and products of two for each pair.
+functions are the first Legendre polynomials of those, and products of two for each pair. Where
+walls absorb they are 0 for an absorbed particle, and the constant 1 is one of them.
 """
 
 from itertools import combinations
@@ -10,75 +11,72 @@ import numpy as np
 
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
+from fp_solver.particles.survivors import ratio
+from fp_solver.validation.marginals import Marginals, marginals_of, mass_of
 
 ORDER, LEVELS = 4, 32
-PIECES = {1: 2000, 2: 300}
 
 
 class Probe:
-    """Its features are the means of those functions, and then each variable's empirical CDF."""
+    """Its features are the means of those functions, and then each variable's empirical CDF.
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.tables = []
-        for k in range(snapshot.dimension):
-            (edges,), masses = _cells(snapshot.marginal(k))
-            self.tables.append((edges, np.append(0, np.cumsum(masses))))
+    The CDFs are those of the survivors.
+    """
+
+    def __init__(self, snapshot: Snapshot, absorbs: bool) -> None:
+        marginals, self._absorbs = marginals_of(snapshot), absorbs
+        self.tables = [marginals.distribution(k) for k in range(snapshot.dimension)]
         self._pairs = list(combinations(range(snapshot.dimension), 2))
-        self.smooth = ORDER * snapshot.dimension + 4 * len(self._pairs)
+        self.smooth = ORDER * snapshot.dimension + 4 * len(self._pairs) + absorbs
+        self.values = self._features(marginals, self.tables, mass_of(snapshot))  # of that density
 
     def of_particles(self, positions: Array) -> Array:
         """From positions shaped (variable, replica, particle), to a row a replica."""
         shares = [np.interp(x, *table) for x, table in zip(positions, self.tables, strict=True)]
         values, (_, replicas, count) = [_polynomials(u) for u in shares], positions.shape
+        alive = ~np.isnan(positions[0])
+        values = [np.where(alive, each, 0) for each in values] if self._absorbs else values
         parts = [each.mean(axis=-1) for each in values]
         parts += [
             np.einsum("arn,brn->abr", values[i][:2], values[j][:2]).reshape(4, -1) / count
             for i, j in self._pairs
         ]
+        parts += [alive.mean(axis=1)[None]] * self._absorbs
         for u in shares:
-            bins = (u * LEVELS).astype(int).clip(max=LEVELS - 1) + LEVELS * np.arange(replicas)[
-                :, None
-            ]
-            tallies = np.bincount(bins.ravel(), minlength=replicas * LEVELS).reshape(replicas, -1)
-            parts.append(np.cumsum(tallies, axis=1)[:, :-1].T / count)
+            bins = (u[alive] * LEVELS).astype(int).clip(max=LEVELS - 1)
+            bins += LEVELS * np.nonzero(alive)[0]
+            tallies = np.bincount(bins, minlength=replicas * LEVELS).reshape(replicas, -1)
+            parts.append(ratio(np.cumsum(tallies, axis=1)[:, :-1].T, alive.sum(axis=1)))
         return np.concatenate(parts).T
 
     def of_density(self, snapshot: Snapshot) -> Array:
+        marginals = marginals_of(snapshot)
+        tables = [marginals.distribution(k) for k in range(snapshot.dimension)]
+        return self._features(marginals, tables, mass_of(snapshot))
+
+    def _features(
+        self, marginals: Marginals, tables: list[tuple[Array, Array]], mass: float
+    ) -> Array:
         singles, levels, products = [], [], []
         for k, (edges, shares) in enumerate(self.tables):
-            (own,), masses = _cells(snapshot.marginal(k))
-            singles.append(self._at_centres(k, own) @ masses)
+            (x,), masses = marginals.masses(k)
+            singles.append(self._at(k, x) @ masses)
             quantiles = np.interp(np.arange(1, LEVELS) / LEVELS, shares, edges)
-            levels.append(np.interp(quantiles, own, np.append(0, np.cumsum(masses))))
+            levels.append(np.interp(quantiles, *tables[k]))
         for i, j in self._pairs:
-            (first, second), masses = _cells(snapshot.marginal(i, j))
+            (x, y), masses = marginals.masses(i, j)
+            first, second = self._at(i, x)[:2], self._at(j, y)[:2]
             products.append(
-                (
-                    self._at_centres(i, first)[:2] @ masses @ self._at_centres(j, second)[:2].T
-                ).ravel()
+                ((first @ masses if masses.ndim == 2 else first * masses) @ second.T).ravel()
             )
-        return np.concatenate([*singles, *products, *levels])
+        smooth = np.concatenate([*singles, *products])
+        return np.concatenate([mass * np.append(smooth, 1) if self._absorbs else smooth, *levels])
 
-    def _at_centres(self, direction: int, edges: Array) -> Array:
-        return _polynomials(np.interp((edges[1:] + edges[:-1]) / 2, *self.tables[direction]))
+    def _at(self, direction: int, x: Array) -> Array:
+        return _polynomials(np.interp(x, *self.tables[direction]))
 
 
 def _polynomials(shares: Array) -> Array:
     """Each has mean 0 and variance 1 for uniform shares."""
     values = np.polynomial.legendre.legvander(2 * shares - 1, ORDER)[..., 1:]
     return np.moveaxis(values * np.sqrt(2 * np.arange(1, ORDER + 1) + 1), -1, 0)
-
-
-def _cells(snapshot: Snapshot) -> tuple[list[Array], Array]:
-    """Small cells, as closely spaced as the nodes are, and their masses."""
-    edges = []
-    for axis in snapshot.space.axes:
-        nodes, pieces = np.unique(axis.nodes), PIECES[snapshot.dimension]
-        split = max(pieces // len(nodes), 2)
-        edges.append(
-            np.interp(np.arange((len(nodes) - 1) * split + 1) / split, np.arange(len(nodes)), nodes)
-        )
-    masses = snapshot.on_grid(*((x[1:] + x[:-1]) / 2 for x in edges))
-    for k, x in enumerate(edges):
-        masses *= np.diff(x).reshape(-1, *[1] * (len(edges) - 1 - k))
-    return edges, masses / masses.sum()

@@ -8,7 +8,8 @@ from fp_solver.analysis.stationary import find_steady
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.particles.estimates import moment_names
-from fp_solver.validation.expected import Expected, named_values
+from fp_solver.validation.expected import Expected
+from fp_solver.validation.features import named_values
 
 CLEAR = 6.0  # standard errors: where the distance to the limit is below this, it is noise
 LEAST_TIMES = 3
@@ -17,6 +18,8 @@ CONFIDENCE = 0.95
 
 def limits_of(expected: Expected) -> Array | None:
     """Of the named moments, at the stationary state that the run ends nearest."""
+    if expected.case.depends_on_time:
+        return None
     try:
         states = find_steady(expected.run.case, rates=False).states
     except InputError:
@@ -25,9 +28,10 @@ def limits_of(expected: Expected) -> Array | None:
     rows = []
     for state in states:
         if state.mean is not None and state.covariance is not None:
-            risk = [state.energies["risk"]] if case.network else []
+            risk = [np.nan if case.exits else state.energies["risk"]] if case.network else []
+            observed, mass = state.observables.values(), [0.0] * bool(case.exits)
             row = np.array(
-                [*state.mean, *np.diag(state.covariance), *risk, *state.observables.values()]
+                [*state.mean, *np.diag(state.covariance), *risk, *observed, *mass], dtype=float
             )
             # Of a family, only the risk is the same for every member.
             same = [name == "risk" or not state.symmetry_modes for name in moment_names(case)]
@@ -40,7 +44,7 @@ def cross_validate(
 ) -> dict[str, Any] | None:
     """For the `observable`, or else the one that falls furthest above its noise, if any does."""
     names, times = moment_names(expected.case), np.array(expected.times)
-    errors = expected.scatter.std(axis=0)
+    errors = np.where(np.isnan(observed), np.nan, expected.errors)
     best: tuple[float, int, slice] | None = None
     for k in range(len(names)) if limits is not None else ():
         assert limits is not None

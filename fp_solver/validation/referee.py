@@ -11,8 +11,9 @@ from fp_solver.model.arrays import Array, plain
 from fp_solver.model.case import Case
 from fp_solver.model.options import ParticleOptions
 from fp_solver.particles.estimates import moment_names
-from fp_solver.validation.diagnosis import UNKNOWN, Diagnoser, check_start
+from fp_solver.validation.diagnosis import UNKNOWN, Diagnoser, check_start, missed_crossings
 from fp_solver.validation.expected import Expected, expect
+from fp_solver.validation.marginals import marginals_of
 from fp_solver.validation.probes import LEVELS
 from fp_solver.validation.rates import cross_validate, limits_of
 from fp_solver.validation.significance import BAND, p_value, simultaneous_width
@@ -20,6 +21,7 @@ from fp_solver.validation.verdict import Verdict
 
 MOST_TIMES, MOST_PICTURES = 24, 4
 BINS, QUANTILES = 40, 99
+LEAST_PICTURED = 100  # survivors
 
 
 @lru_cache(maxsize=2)  # so that many seeds of one simulation cost one calibration
@@ -54,25 +56,29 @@ def judge(
     expected, limits = _calibration(
         case, options, tuple(times[chosen].tolist()), (replicas, count), workers
     )
-    observed = expected.observe(positions)
+    observed = expected.features.of_particles(positions)
     deviation, notes = observed - expected.centre, list(expected.notes)
     moments = np.concatenate([deviation[None], expected.scatter])[..., : 2 * case.dimension]
-    chance = p_value(deviation[:, expected.smooth], expected.scatter[..., expected.smooth], moments)
+    tested = expected.smooth
+    chance = p_value(deviation[:, tested], expected.scatter[..., tested], moments, expected.floor)
     diagnosis = None
     if chance <= level:
         diagnosis, hints = Diagnoser(expected, positions).diagnose()
-        notes += hints
+        notes += hints + missed_crossings(expected, deviation, diagnosis)
     if wrong_start:
         chance, diagnosis = 1 / len(moments), UNKNOWN
         notes.append(wrong_start)
     rate = cross_validate(expected, limits, observed, observable)
-    if rate is None:
+    if rate is None and case.depends_on_time:
+        notes.append("No rate is fitted: a case that depends on the time has no stationary value.")
+    elif rate is None:
         notes.append(
             "No rate is fitted: that needs three times at which an observable nears a "
             "stationary value, clear of the noise."
         )
-    errors = expected.scatter[..., expected.named].std(axis=0)
+    errors = expected.errors[:, expected.named]
     band = simultaneous_width(expected.scatter[..., expected.named]) * errors
+    slack = 1e-9 * abs(observed[:, expected.named]) + expected.run.tolerance * (band == 0)
     tables = {
         "particles": observed,
         "pde": expected.values,
@@ -96,14 +102,7 @@ def judge(
             name: {key: plain(table[:, k]) for key, table in tables.items()}
             for k, name in enumerate(moment_names(case))
         },
-        moments_within_band=bool(
-            (
-                abs(deviation[:, expected.named])
-                <= band
-                + 1e-9 * abs(observed[:, expected.named])
-                + expected.run.tolerance * (band == 0)
-            ).all()
-        ),
+        moments_within_band=not (abs(deviation[:, expected.named]) > band + slack).any(),
         distances=_distances(expected, observed),
         rate=rate,
         study=None,
@@ -130,20 +129,23 @@ def _distances(expected: Expected, observed: Array) -> dict[str, dict[str, Any]]
 
 def _pictures(expected: Expected, positions: Array) -> list[dict[str, Any]]:
     pictures, shares = [], (np.arange(QUANTILES) + 0.5) / QUANTILES
-    count = len(expected.times)
+    survivors = (~np.isnan(positions[..., 0])).sum(axis=(0, 2))
+    count = max(int((survivors >= LEAST_PICTURED).sum()), int(survivors[0] > 0))
     for index in np.unique(
         np.linspace(0, count - 1, min(count, MOST_PICTURES)).round().astype(int)
     ):
         time, marginals = expected.times[index], []
-        for k, (edges, levels) in enumerate(expected.probes[index].tables):
+        exact = marginals_of(expected.run.states[time])
+        for k, (edges, levels) in enumerate(expected.features.probes[index].tables):
             values = positions[:, index, :, k].ravel()
+            values = values[~np.isnan(values)]
             low, high = np.interp([1e-3, 1 - 1e-3], levels, edges)
             ends = np.quantile(values, [1e-3, 1 - 1e-3]).clip(2 * low - high, 2 * high - low)
             x = np.linspace(min(low, ends[0]), max(high, ends[1]), 5 * BINS + 1)
             marginals.append(
                 {
                     "x": x.tolist(),
-                    "density": expected.run.states[time].marginal(k).on_grid(x).tolist(),
+                    "density": exact.density(k, x).tolist(),
                     "histogram": (
                         np.histogram(values, x[::5])[0] / (len(values) * (x[5] - x[0]))
                     ).tolist(),

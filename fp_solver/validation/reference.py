@@ -1,6 +1,5 @@
 """Replicas of a correct simulation, which show how far one strays by chance."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,20 +9,18 @@ from fp_solver.model.case import Case
 from fp_solver.particles.drift import Drift
 from fp_solver.particles.dynamics import Schedule, Stop
 from fp_solver.particles.ensemble import BATCH, Ensemble, nanoseconds, stacked
-from fp_solver.particles.estimates import moment_names, moments
-from fp_solver.particles.pacing import stiffness
+from fp_solver.particles.pacing import scheme_order, stiffness
 from fp_solver.particles.simulation import checked_sampler
-from fp_solver.validation.probes import Probe
+from fp_solver.particles.tempo import drives_may_jump
+from fp_solver.validation.features import Features
 
 REPLICAS, COUPLED_REPLICAS = 199, 24
 SEED = (20, 22)
 BUDGET, LEAST_COUNT = 2e9, 200  # in nanoseconds, and particles a replica
 STEP_SHARE = 0.06  # its step, times the stiffness: the scatter is then right to about 2%
 LINEAR = 0.15  # a probe's scatter, above which it no longer falls with the root of the count
-
-
-def features(case: Case, drift: Drift, probe: Probe, positions: Array) -> Array:
-    return np.hstack([moments(case, drift, positions), probe.of_particles(positions)])
+HALVED_SHARE = 0.03  # the same as STEP_SHARE, up to which a step's bias at a wall is in proportion
+HALVING_BUDGET = 6e10
 
 
 class Reference:
@@ -35,13 +32,12 @@ class Reference:
     def __init__(
         self,
         case: Case,
-        times: Sequence[float],
-        probes: Sequence[Probe],
+        features: Features,
         count: int,
         workers: int | None,
     ) -> None:
-        self._case, self._probes, self._workers = case, probes, workers
-        options, sampler = case.particles, checked_sampler(case)
+        self._case, self._features, self._workers = case, features, workers
+        options, sampler, times = case.particles, checked_sampler(case), features.times
         self.stiffness = stiffness(case, sampler, times[-1]) + 1e-300
         longest = min(STEP_SHARE / self.stiffness, times[-1] / 50)
         faithful = Ensemble(
@@ -70,23 +66,37 @@ class Reference:
         )
         return np.asarray(stacked(halves).mean(axis=0) - self.draws[:replicas].mean(axis=0))
 
-    def heun_bias(self, step: float, particles: int) -> Array:
-        """Of the features of so many particles, from halving the step along the same paths."""
-        own = Schedule.of(self.ensemble.schedule.times, step)
-        replicas = int(np.clip(particles / 4 / self.ensemble.count, COUPLED_REPLICAS, REPLICAS))
-        coarse = replace(self.ensemble, schedule=own, replicas=replicas, draws=2)
-        runs = (coarse, replace(coarse, schedule=own.split(2), draws=1))
-        first, second = (stacked(x.run(self._observe, self._workers)).mean(axis=0) for x in runs)
-        order = 1 if np.isfinite(self._case.box.bounds[~self._case.box.periodic]).any() else 2
-        return np.asarray((first - second) / (1 - 0.5**order))
+    def step_bias(self, step: float, particles: int) -> tuple[Array, Array]:
+        """Of the features of so many particles, from halving the step along the same paths.
+
+        With it come as many draws of its own error as there are replicas. A wall parts some
+        paths, and so makes that error matter.
+        """
+        case, count = self._case, self.ensemble.count
+        own = Schedule.of(self._features.times, step)
+        parted, order = bool(case.geometry or case.exits), scheme_order(case)
+        scalable = parted and not drives_may_jump(case)
+        stride = int(max(HALVED_SHARE / (self.stiffness * step), 1)) if scalable else 1
+        longer = own.coarsened(stride)
+        shares = (own.lengths / longer.lengths)[:, None] ** order
+        affordable = HALVING_BUDGET / (3 * count * sum(longer.counts) * nanoseconds(case))
+        wanted = particles / count * (2 * shares.max() if parted else 0.25)
+        replicas = int(max(min(wanted, max(affordable, REPLICAS), 10 * REPLICAS), COUPLED_REPLICAS))
+        coarse = replace(
+            self.ensemble, schedule=longer, replicas=replicas, draws=2, seed=(*SEED, 1)
+        )
+        runs = (coarse, replace(coarse, schedule=longer.split(2), draws=1))
+        first, second = (stacked(x.run(self._observe, self._workers)) for x in runs)
+        gaps = (first - second) / (1 - 0.5**order) * shares
+        mixtures = np.random.default_rng(0).standard_normal((REPLICAS, replicas)) / replicas
+        return gaps.mean(axis=0), np.tensordot(mixtures, gaps - gaps.mean(axis=0), 1)
 
     def _run(self, ensemble: Ensemble, count: float) -> float:
         """With an even count. It gives the largest scatter, over what is still linear."""
         self.ensemble = replace(ensemble, count=2 * int(count / 2))
         self.draws = stacked(self.ensemble.run(self._observe, self._workers))
-        first = len(moment_names(self._case))
-        scatter = self.draws[..., first : first + self._probes[0].smooth].std(axis=0).max()
+        scatter = self.draws[..., self._features.smooth].std(axis=0).max()
         return float(scatter / max(LINEAR, 2 / np.sqrt(self.ensemble.count)))
 
     def _observe(self, index: int, stop: Stop, drift: Drift) -> Array:
-        return features(self._case, drift, self._probes[index], stop.positions)
+        return self._features.linearised(index, drift, stop.positions)

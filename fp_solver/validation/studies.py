@@ -11,12 +11,11 @@ from fp_solver.model.arrays import Array, plain
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
 from fp_solver.model.options import SCHEMES, ParticleOptions
-from fp_solver.model.terms import Potential
 from fp_solver.particles.drift import Drift
 from fp_solver.particles.dynamics import Schedule, Stop
 from fp_solver.particles.ensemble import Ensemble, nanoseconds, stacked
 from fp_solver.particles.estimates import moments
-from fp_solver.particles.pacing import stiffness
+from fp_solver.particles.pacing import interacts, stiffness
 from fp_solver.particles.simulation import checked_sampler
 from fp_solver.validation.expected import solve_at
 from fp_solver.validation.law import finite_step_law
@@ -51,7 +50,7 @@ def convergence_study(case: Case, workers: int | None) -> dict[str, Any]:
         return float(np.sqrt(np.mean((differences / units) ** 2)))
 
     study = {"sampling": _fitted("count", COUNTS, [size(each.std(axis=0)) for each in wholes])}
-    if not all(isinstance(term, Potential) for term in case.energy_terms):
+    if interacts(case):
         # Halving N adds the bias once more, and the shared noise cancels.
         halves = (run(replace(first, count=count, groups=2))[..., :-1] for count in COUNTS)
         biases = [
@@ -96,6 +95,8 @@ def _fitted(key: str, places: Any, errors: list[float]) -> dict[str, Any]:
 
 def _floors(case: Case, steps: list[float]) -> dict[str, Any]:
     """The discrete-time theorem, by the finite-step law: L(q_k) − L* falls to a floor."""
+    if case.forces or case.depends_on_time:
+        return {}
     tolerance, end = FLOOR_TOLERANCE[case.dimension], case.saved_times[-1]
     try:
         settler = Settler(case, tolerance, integrals_only=True)
