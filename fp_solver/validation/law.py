@@ -12,10 +12,8 @@ from scipy.special import xlogy
 
 from fp_solver.evolution.diagnostics import history_columns, moment_columns
 from fp_solver.evolution.result import Result
-from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import pinned, plain_space
-from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start, prepare_start
@@ -88,8 +86,7 @@ def _march(
     space = plain_space(case.box, bounds, np.ceil((2.1 * counts + 8) / DEGREE).astype(int), DEGREE)
     space = pinned(space, Pins(case, accuracy, *start.representatives).inside(space.bounds))
     density, waves = start.project(space, crude=False), Waves(space, counts)
-    still = replace(case, potential=None) if case.moving_potential else case
-    variation, points = Coupling(still, accuracy).on(space, density), space.points.T.copy()
+    variation, points = Coupling(case, accuracy).on(space, density), space.points.T.copy()
     open_ends = np.array([axis.open_ends for axis in space.axes])
     rows, states, leaks = [], {}, np.zeros(open_ends.shape, dtype=bool)
 
@@ -105,7 +102,7 @@ def _march(
         for now, _ in schedule.steps(index):
             masses = space.weights * density
             kept = abs(masses) > 1e-6 * accuracy / len(masses)
-            slopes = np.array(variation.slopes(density)) + _driven_slopes(case, space, now)
+            slopes = np.array(variation.at(now).slopes(density))
             variance = 2 * float(case.temperature_at(now)) * length
             density = waves.smoothed(
                 points[:, kept] - length * slopes[:, kept], masses[kept], variance
@@ -114,7 +111,7 @@ def _march(
             if case.depends_on_time or case.forces:  # these can take it there and back
                 leaks |= reached()
         snapshot = Snapshot(space, density)
-        rows.append(_row(case, variation, snapshot, time, accuracy) | {"step": length})
+        rows.append(_row(case, variation.at(time), snapshot, time, accuracy) | {"step": length})
         if time > 0 and time in case.saved_times:
             states[time] = snapshot
             leaks |= reached()
@@ -126,28 +123,11 @@ def _march(
     return Result(case, history, None, states, {}, np.inf, 0.0), leaks
 
 
-def _driven_slopes(case: Case, space: BoxSpace, time: float) -> Array | float:
-    """∇V − F at that time, without a potential that stays still."""
-    total: Array | float = 0.0
-    if case.moving_potential:
-        total = np.array(
-            slopes_of(space, case.moving_potential.at(time)(space.coordinates).ravel())
-        )
-    if case.forces:
-        total = total - np.array(
-            [force.at(time)(space.coordinates).ravel() for force in case.forces]
-        )
-    return total
-
-
 def _row(
     case: Case, variation: Variation, snapshot: Snapshot, time: float, accuracy: float
 ) -> dict[str, float]:
     space, density = snapshot.space, snapshot.values
     energies = variation.energies(density)
-    if case.moving_potential:
-        potential = case.moving_potential.at(time)(space.coordinates).ravel()
-        energies["potential"] = float(space.weights @ (density * potential))
     entropy = space.weights @ xlogy(density, abs(density))
     energies["entropy"] = float(case.temperature_at(time) * entropy)
     observed = {
