@@ -20,6 +20,7 @@ BUDGET, LEAST_COUNT = 2e9, 200  # in nanoseconds, and particles a replica
 STEP_SHARE = 0.06  # its step, times the stiffness: the scatter is then right to about 2%
 LINEAR = 0.15  # a probe's scatter, above which it no longer falls with the root of the count
 HALVED_SHARE = 0.03  # the same as STEP_SHARE, up to which a step's bias at a wall is in proportion
+NEXT_ORDER = 0.3  # about the share of that bias which halving misses, over √(step × stiffness)
 HALVING_BUDGET = 6e10
 
 
@@ -70,7 +71,7 @@ class Reference:
         """Of the features of so many particles, from halving the step along the same paths.
 
         With it come as many draws of its own error as there are replicas. A wall parts some
-        paths, and so makes that error matter.
+        paths, and adds a term in η^1.5, and so makes that error matter.
         """
         case, count = self._case, self.ensemble.count
         own = Schedule.of(self._features.times, step)
@@ -88,8 +89,10 @@ class Reference:
         runs = (coarse, replace(coarse, schedule=longer.split(2), draws=1))
         first, second = (stacked(x.run(self._observe, self._workers)) for x in runs)
         gaps = (first - second) / (1 - 0.5**order) * shares
-        mixtures = np.random.default_rng(0).standard_normal((REPLICAS, replicas)) / replicas
-        return gaps.mean(axis=0), np.tensordot(mixtures, gaps - gaps.mean(axis=0), 1)
+        bias, random = gaps.mean(axis=0), np.random.default_rng(0)
+        noise = np.tensordot(random.standard_normal((REPLICAS, replicas)), gaps - bias, 1) / replicas
+        rest = parted * NEXT_ORDER * np.sqrt(self.stiffness * longer.lengths.max()) * bias
+        return bias, noise + np.multiply.outer(random.standard_normal(REPLICAS), rest)
 
     def _run(self, ensemble: Ensemble, count: float) -> float:
         """With an even count. It gives the largest scatter, over what is still linear."""

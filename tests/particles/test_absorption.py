@@ -41,8 +41,8 @@ def test_a_drifting_particle_has_its_exit_probability_and_time(make_case, tmp_pa
 
 
 def test_a_plane_and_a_constant_drift_are_exact_at_any_step(make_case):
-    options = Options(40_000, 0.5, replicas=1)
-    case = make_case(potential="2 * x", domain=HALF_LINE, initial=fp.Point([1]), end_time=10)
+    options = Options(100_000, 0.5, replicas=1)
+    case = make_case(potential="2 * x", domain=HALF_LINE, initial=fp.Point([1]), end_time=12)
     times = fp.simulate(replace(case, particles=options), estimates=False).exit_times[0]
     assert stats.kstest(times, stats.invgauss(0.5).cdf).pvalue > 0.005
 
@@ -51,11 +51,12 @@ def test_the_bias_of_survival_is_of_first_order(make_case):
     # This process is a Brownian motion on another clock.
     exact = 2 * stats.norm.cdf(1 / np.sqrt((np.exp(2) - 1) / 2)) - 1
     case = make_case(potential="x**2 / 2", domain=HALF_LINE, initial=fp.Point([1]), times=[1])
-    steps, errors = [1 / 4, 1 / 8, 1 / 16], []
+    steps, errors = [1 / 8, 1 / 16, 1 / 32], []
     for step in steps:
-        result = fp.simulate(replace(case, particles=Options(200_000, step)), estimates=False)
+        result = fp.simulate(replace(case, particles=Options(100_000, step)), estimates=False)
         errors.append(abs(result.exit["survival"] - exact))
-    assert np.polyfit(np.log(steps), np.log(errors), 1)[0] == pytest.approx(1, abs=0.15)
+    # A term in η^1.5 lowers the slope a little. Without the bridge it would be 1/2.
+    assert 0.75 < np.polyfit(np.log(steps), np.log(errors), 1)[0] < 1.1
     assert result.exit["mean_time"] is None and "still inside" in result.notes[-1]
 
 
@@ -101,6 +102,7 @@ def test_the_absorbed_exert_nothing_and_still_count(make_case, fields, fused):
 
 def test_attracting_particles_leave_as_the_pde_says(make_case):
     case = make_case(interaction="x**2", domain=BOTH, initial=fp.Gaussian([0.3], 0.2))
-    entry, exact = fp.simulate(case).at[-1], fp.solve(case).at[-1]
+    entry = fp.simulate(replace(case, particles=Options(4000, 0.005))).at[-1]
+    exact = fp.solve(case).at[-1]
     for key in ("mass", "exit_x_max", "mean", "covariance", "interaction"):
         assert within(entry, key, exact[key], 1e-3), key
