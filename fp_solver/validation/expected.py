@@ -85,7 +85,8 @@ def expect(
     scatter = draws - draws.mean(axis=0)
     scatter *= np.sqrt(size / count / replicas * len(draws) / (len(draws) - 1))
     notes: list[str] = []
-    step_bias = size_bias = doubt = np.zeros(values.shape)
+    step_bias = size_bias = np.zeros(values.shape)
+    doubt = np.zeros(scatter.shape)
     if not (step := options.step):
         notes.append(
             "No step is stated, so its bias is taken as 0. To allow for it, give the step."
@@ -105,6 +106,11 @@ def expect(
             "They are held against reference replicas of their own size instead."
         )
     else:
+        if np.sum(doubt[..., features.smooth] ** 2) > np.sum(scatter[..., features.smooth] ** 2):
+            notes.append(
+                "The step's bias is known less well than the particles' means, which blunts the "
+                "test. A shorter step would sharpen it."
+            )
         scatter += doubt
         size_bias = reference.bias() * size / count if interacts(case) else size_bias
     unknown = np.where(features.too_few(size), np.nan, 0)

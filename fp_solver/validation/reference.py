@@ -90,9 +90,19 @@ class Reference:
         first, second = (stacked(x.run(self._observe, self._workers)) for x in runs)
         gaps = (first - second) / (1 - 0.5**order) * shares
         bias, random = gaps.mean(axis=0), np.random.default_rng(0)
-        noise = np.tensordot(random.standard_normal((REPLICAS, replicas)), gaps - bias, 1) / replicas
-        rest = parted * NEXT_ORDER * np.sqrt(self.stiffness * longer.lengths.max()) * bias
-        return bias, noise + np.multiply.outer(random.standard_normal(REPLICAS), rest)
+        noise = (
+            np.tensordot(random.standard_normal((REPLICAS, replicas)), gaps - bias, 1) / replicas
+        )
+        # The next term has a shape of its own, so any feature may take the usual size of the first.
+        units, smooth = self.draws.std(axis=0), self._features.smooth
+        usual = units * np.sqrt(
+            np.mean((bias / units.clip(1e-3))[:, smooth] ** 2, 1, keepdims=True)
+        )
+        rest = parted * NEXT_ORDER * np.sqrt(self.stiffness * longer.lengths.max()) * usual
+        lasting, passing = (
+            random.standard_normal((REPLICAS, n, bias.shape[1])) for n in (1, len(bias))
+        )
+        return bias, noise + rest * (lasting + passing / 2)
 
     def _run(self, ensemble: Ensemble, count: float) -> float:
         """With an even count. It gives the largest scatter, over what is still linear."""
