@@ -28,6 +28,7 @@ from fp_solver.validation.studies import convergence_study
 from fp_solver.validation.verdict import Verdict
 
 OWN_TIMES = 20
+LATEST_FIRST = 0.25  # of the run
 LEAST_LEVEL = 0.005
 
 
@@ -141,8 +142,10 @@ def _with_own_times(case: Case) -> Case:
     """Whole numbers of steps, closer together early on."""
     end = case.run_times()[-1]
     step = case.particles.step or choose_step(case, checked_sampler(case), end)
-    counts = np.unique(
-        np.round(np.linspace(0, 1, OWN_TIMES + 1) ** 2 * np.floor(end / step + 1e-6))
-    )
+    shares = np.linspace(0, 1, OWN_TIMES + 1) ** 2
+    if case.geometry and case.dimension == 3:  # where the PDE's early layers take minutes
+        first = min(next(time for time in case.saved_times if time > 0) / end, LATEST_FIRST)
+        shares = np.linspace(np.sqrt(first), 1, OWN_TIMES) ** 2
+    counts = np.unique(np.round(shares * np.floor(end / step + 1e-6)))
     times = [min(float(f"{count * step:.12g}"), end) for count in counts if count] or [end]
     return replace(case, times=times, end_time=None, particles=replace(case.particles, step=step))

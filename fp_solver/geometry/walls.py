@@ -1,11 +1,12 @@
 """The walls of a meshed domain, as particles meet them."""
 
+import atexit
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fp_solver.geometry import billiard, pieces
+from fp_solver.geometry import billiard, pieces, reference
 from fp_solver.geometry.clearance import Clearance, clearances, make_clearance
 from fp_solver.geometry.mesh import WALL, Mesh
 from fp_solver.geometry.outline import Outline
@@ -14,6 +15,9 @@ from fp_solver.model.domain import RARE, Crossings
 
 LEAST_PART = 1 / 64  # of a step, at a corner
 BLUNT = 2.0  # spreads of a step: a bend of a larger radius is as good as flat
+
+# Once numba has run, cached elements outlive the interpreter, and basix reports them as leaks.
+atexit.register(reference._element.cache_clear)
 
 
 class MeshWalls:

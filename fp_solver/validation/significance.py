@@ -1,6 +1,7 @@
 """How unusual a deviation is among those of the reference replicas."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from fp_solver.model.arrays import Array
 
@@ -25,12 +26,12 @@ def p_value(
     """
     draws = np.concatenate([deviation[None], scatter])
     by_time = (np.einsum("dti,tij->dtj", draws, whitening(draws, floor)) ** 2).sum(axis=-1)
-    lasting = (draws / np.sqrt((draws**2).mean(axis=(0, 2)) + floor)[:, None]).mean(
-        axis=1, keepdims=True
-    )
-    persistent = ((lasting[:, 0] @ whitening(lasting, 1e-12 * bool(floor))[0]) ** 2).sum(axis=-1)
-    # Cube roots of sums of squares are nearly normal.
-    statistics = np.cbrt([by_time.max(axis=1), by_time.sum(axis=1), persistent]).T
+    variances = (draws**2).mean(axis=(0, 2)) + floor
+    lasting = (draws / np.sqrt(variances)[:, None]).mean(axis=1, keepdims=True)
+    lasting_floor = float(np.mean(floor / variances)) / len(variances)
+    persistent = ((lasting[:, 0] @ whitening(lasting, lasting_floor)[0]) ** 2).sum(axis=-1)
+    # Cube roots of sums of squares are nearly normal. All that is within the floor ties.
+    statistics = np.cbrt([by_time.max(axis=1), by_time.sum(axis=1), persistent]).T.clip(bool(floor))
     if moments is not None and (known := np.isfinite(moments).all(axis=(0, 2))).any():
         moments = moments[:, known]
         worst = (moments**2 / ((moments**2).mean(axis=0) + 1e-300)).max(axis=(1, 2))
@@ -46,7 +47,7 @@ def simultaneous_width(scatter: Array) -> float:
     draws = scatter.reshape(len(scatter), -1)
     errors = draws.std(axis=0)
     if not (errors > 0).any():
-        return 0.0
+        return float(ndtri((1 + BAND) / 2))
     random, freedom = np.random.default_rng(0), len(draws) - 1
     # Normal mixtures of the draws have their correlations, and reach further into the tail.
     mixtures = random.standard_normal((4000, len(draws))) @ (

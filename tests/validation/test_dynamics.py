@@ -1,6 +1,7 @@
 """Verdicts under drives, with absorption and on meshes, for particles from plain loops."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -49,6 +50,11 @@ def test_a_correct_absorbing_loop_passes_until_none_is_left(leaky):
     chances = np.array([verdict.p_value for verdict in verdicts])
     assert (chances <= 0.05).sum() <= 4 and 0.35 < chances.mean() < 0.7
     assert verdicts[0].moments["mean_x"]["band"][-1] is None
+
+
+def test_times_after_all_have_left_raise_no_alarm(leaky):
+    late = replace(leaky, end_time=40)
+    assert fp.validate(late, np.full((2, 100, 1), np.nan), [30, 40]).p_value == 1
 
 
 def test_faults_of_absorption_are_named(leaky):
