@@ -37,7 +37,7 @@ class Boundary:
         self._walls = case.geometry.walls if case.geometry else None
         self._planes = _planes(case.box)
         self._bounded = bool(np.isfinite(case.box.bounds).any())
-        self.needs_starts = bool(case.geometry or case.exits)
+        self._absorbs, self.needs_starts = bool(case.exits), bool(case.geometry or case.exits)
 
     def mirror(self, starts: Array, ends: Array) -> None:
         """As if no wall absorbed."""
@@ -54,8 +54,11 @@ class Boundary:
         span: tuple[float, float],
         fates: Fates | None,
     ) -> None:
-        """For a step with that start and length. The absorbed stay where they began it."""
-        if not self.needs_starts:
+        """For a step with that start and length. The absorbed stay where they began it.
+
+        Without `fates` to record them in, none is absorbed.
+        """
+        if fates is None and (self._absorbs or not self._walls):
             return self.mirror(starts, ends)
         alive = np.full(ends[0].size, True) if fates is None else fates.alive.ravel()
         if self._walls:

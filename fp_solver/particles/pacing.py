@@ -10,7 +10,6 @@ from fp_solver.model.case import Case
 from fp_solver.model.domain import Sampler
 from fp_solver.model.options import SCHEMES, ParticleOptions
 from fp_solver.model.terms import Potential
-from fp_solver.particles.boundary import Fates
 from fp_solver.particles.dynamics import Dynamics, Schedule
 from fp_solver.particles.tempo import PROBES, Glimpse, driving_rate
 
@@ -22,7 +21,10 @@ COARSE = 15  # times the step that would be chosen, from which a stated one is r
 
 
 def stiffness(case: Case, sampler: Sampler, end: float) -> float:
-    """The most, along the run, of the root-mean-square change of the drift per distance moved."""
+    """The most, along the run, of the root-mean-square change of the drift per distance moved.
+
+    Walls, forces and drives may raise it. No wall absorbs here, since that would hide the drift.
+    """
     random, length = np.random.default_rng(0), end / LEAST_STEPS
     dynamics = Dynamics(
         replace(case, particles=ParticleOptions()), Schedule((length / 100,), (1,)), random
@@ -34,10 +36,9 @@ def stiffness(case: Case, sampler: Sampler, end: float) -> float:
     with np.errstate(all="ignore"):
         gradient = drift(positions)
         for _ in range(MOST_STEPS):
-            # New fates at each step: one that is absorbed only loses its move.
-            moved, fates = positions.copy(), Fates((1, COUNT)) if case.exits else None
+            moved = positions.copy()
             length = min(length, end - time) if case.depends_on_time else length
-            dynamics.advance(moved, gradient.copy(), time, length, fates=fates)
+            dynamics.advance(moved, gradient.copy(), time, length)
             changed, shift = drift(moved, None, time), case.box.offsets(moved.T, positions.T).T
             temperature = float(case.temperature_at(time))
             rate = float(np.linalg.norm(changed - gradient) / (np.linalg.norm(shift) + 1e-300))
@@ -105,7 +106,8 @@ def _approaches(case: Case, positions: Array, gradient: Array) -> list[tuple[Arr
             (abs(positions[k] - box.bounds[k, side]), abs(gradient[k]))
             for k, side in np.argwhere(mirrors)
         ]
-    ways = case.geometry.walls.to_mirrors(positions[:, 0].T, np.inf)
+    walls = case.geometry.walls  # a thicker layer is no quicker than crossing the domain
+    ways = walls.to_mirrors(positions[:, 0].T, walls.width / 2)
     gaps = np.linalg.norm(ways, axis=1)
     return [(gaps, np.nan_to_num(abs(np.vecdot(ways, gradient[:, 0].T)) / gaps))]
 
@@ -128,7 +130,11 @@ def coarseness(case: Case, sampler: Sampler, end: float, step: float) -> list[st
     """A note on a step that is far too long, where walls or a force would hide its divergence."""
     if case.is_gradient_flow and not (case.geometry or case.depends_on_time):
         return []
-    if step <= COARSE * (fitting := _fitting_step(case, sampler, end)):
+    try:
+        fitting = _fitting_step(case, sampler, end)
+    except InputError:
+        return ["No step seems short enough for this drift. Check the results with a shorter one."]
+    if step <= COARSE * fitting:
         return []
     return [
         f"The step {step:g} is long for this problem, and may bias the results greatly. "

@@ -6,6 +6,8 @@ from scipy import stats
 
 import fp_solver as fp
 from fp_solver.particles.drift import Drift
+from fp_solver.particles.pacing import choose_step
+from fp_solver.particles.starts import make_sampler
 from tests.particles.test_simulation import within
 
 Options = fp.ParticleOptions
@@ -69,6 +71,11 @@ def test_the_moments_are_those_of_the_survivors(make_case):
     entry = fp.simulate(replace(case, particles=Options(8000, 0.25))).at[-1]
     assert within(entry, "mass", np.exp(-(np.pi**2) / 8)) and within(entry, "mean", 2 / np.pi)
     assert entry["observables"]["u"] == pytest.approx(1 - entry["mean"][0])
+
+
+def test_exits_hide_no_stiffness_from_the_choice_of_a_step(make_case):
+    case = make_case(potential="500 * x**2", domain=BOTH, initial=fp.Point([0.5]), end_time=1000)
+    assert choose_step(case, make_sampler(case), 1000) <= 2e-5
 
 
 def test_a_start_on_an_exit_leaves_at_once(make_case):
