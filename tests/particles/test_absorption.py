@@ -43,10 +43,10 @@ def test_a_drifting_particle_has_its_exit_probability_and_time(make_case, tmp_pa
 
 
 def test_a_plane_and_a_constant_drift_are_exact_at_any_step(make_case):
-    options = Options(100_000, 0.5, replicas=1)
+    options = Options(1_000_000, 0.5, replicas=1)
     case = make_case(potential="2 * x", domain=HALF_LINE, initial=fp.Point([1]), end_time=12)
     times = fp.simulate(replace(case, particles=options), estimates=False).exit_times[0]
-    assert stats.kstest(times, stats.invgauss(0.5).cdf).pvalue > 0.005
+    assert stats.kstest(times[~np.isnan(times)], stats.invgauss(0.5).cdf).pvalue > 0.005
 
 
 def test_the_bias_of_survival_is_of_first_order(make_case):
