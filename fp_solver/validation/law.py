@@ -28,6 +28,11 @@ MOST_WAVES = {1: 1500, 2: 200, 3: 48}
 GROWTH, MOST_WIDENINGS = 1.3, 8
 
 
+def why_no_law(case: Case) -> str | None:
+    """Waves add the noise exactly only between mirrors that face each other."""
+    return "a meshed domain" if case.geometry else "absorbing walls" if case.exits else None
+
+
 def finite_step_law(case: Case, schedule: Schedule, continuous: Result) -> Result:
     """At the schedule's times. The `continuous` run shows where the mass goes."""
     began, accuracy = perf_counter(), case.tolerance / 4
@@ -84,25 +89,32 @@ def _march(
     variation, points = Coupling(case, accuracy).on(space, density), space.points.T.copy()
     open_ends = np.array([axis.open_ends for axis in space.axes])
     rows, states, leaks = [], {}, np.zeros(open_ends.shape, dtype=bool)
-    for time, count, length in zip(schedule.times, schedule.counts, schedule.lengths, strict=True):
-        for _ in range(count):
+
+    def reached() -> Array:
+        # Ringing from too few waves dips as far below zero, and is no leak.
+        edges = [space.marginal(k, density) for k in range(space.dimension)]
+        pairs = zip(edges, bounds, strict=True)
+        return open_ends & [
+            x[[0, -1]] > max(3 * accuracy / np.ptp(span), -3 * x.min()) for x, span in pairs
+        ]
+
+    for index, (time, length) in enumerate(zip(schedule.times, schedule.lengths, strict=True)):
+        for now, _ in schedule.steps(index):
             masses = space.weights * density
             kept = abs(masses) > 1e-6 * accuracy / len(masses)
-            moved = points[:, kept] - length * np.array(variation.slopes(density))[:, kept]
-            density = waves.smoothed(moved, masses[kept], 2 * case.temperature * length)
+            slopes = np.array(variation.at(now).slopes(density))
+            variance = 2 * float(case.temperature_at(now)) * length
+            density = waves.smoothed(
+                points[:, kept] - length * slopes[:, kept], masses[kept], variance
+            )
             density /= density @ space.weights
+            if case.depends_on_time or case.forces:  # these can take it there and back
+                leaks |= reached()
         snapshot = Snapshot(space, density)
-        rows.append(_row(case, variation, snapshot, accuracy) | {"time": time, "step": length})
+        rows.append(_row(case, variation.at(time), snapshot, time, accuracy) | {"step": length})
         if time > 0 and time in case.saved_times:
             states[time] = snapshot
-            # Ringing from too few waves dips as far below zero, and is no leak.
-            edges = [space.marginal(k, density) for k in range(space.dimension)]
-            leaks = open_ends & np.array(
-                [
-                    x[[0, -1]] > max(3 * accuracy / np.ptp(span), -3 * x.min())
-                    for x, span in zip(edges, bounds, strict=True)
-                ]
-            )
+            leaks |= reached()
             if leaks.any():
                 break
     history = {
@@ -111,10 +123,13 @@ def _march(
     return Result(case, history, None, states, {}, np.inf, 0.0), leaks
 
 
-def _row(case: Case, variation: Variation, snapshot: Snapshot, accuracy: float) -> dict[str, float]:
+def _row(
+    case: Case, variation: Variation, snapshot: Snapshot, time: float, accuracy: float
+) -> dict[str, float]:
     space, density = snapshot.space, snapshot.values
     energies = variation.energies(density)
-    energies["entropy"] = case.temperature * float(space.weights @ xlogy(density, abs(density)))
+    entropy = space.weights @ xlogy(density, abs(density))
+    energies["entropy"] = float(case.temperature_at(time) * entropy)
     observed = {
         name: expectation(f, snapshot, accuracy) for name, f in case.observed_functions().items()
     }
@@ -122,5 +137,5 @@ def _row(case: Case, variation: Variation, snapshot: Snapshot, accuracy: float) 
         moment_columns(case, space, density)
         | energies
         | observed
-        | {"free_energy": sum(energies.values())}
+        | {"time": time, "free_energy": np.nan if case.forces else sum(energies.values())}
     )
