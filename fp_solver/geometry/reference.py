@@ -1,5 +1,6 @@
 """The reference cells, in the coordinates and the numbering of dolfinx's basix."""
 
+import atexit
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -137,6 +138,10 @@ def reference(kind: str) -> Reference:
 def _element(cell: basix.CellType, degree: int, even: bool) -> basix.finite_element.FiniteElement:
     variant = basix.LagrangeVariant.equispaced if even else basix.LagrangeVariant.gll_warped
     return basix.create_element(basix.ElementFamily.P, cell, degree, variant)
+
+
+# Once numba has run, cached elements outlive the interpreter, and basix reports them as leaks.
+atexit.register(_element.cache_clear)
 
 
 @cache

@@ -1,6 +1,5 @@
 """The walls of a meshed domain, as particles meet them."""
 
-import atexit
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +14,6 @@ from fp_solver.model.domain import RARE, Crossings
 
 LEAST_PART = 1 / 64  # of a step, at a corner
 BLUNT = 2.0  # spreads of a step: a bend of a larger radius is as good as flat
-
-# Once numba has run, cached elements outlive the interpreter, and basix reports them as leaks.
-atexit.register(reference._element.cache_clear)
 
 
 class MeshWalls:

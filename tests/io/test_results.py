@@ -57,7 +57,7 @@ def test_the_documented_layout_integrates_to_the_mean(network_result, tmp_path):
     with h5py.File(tmp_path / "result.h5") as file:
         state = file["states/2"]
         masses = state["values"][()] * state["axis_0/weights"][()]
-        assert (file.attrs["format_version"], state.attrs["time"]) == (1, 60)
+        assert (file.attrs["format_version"], state.attrs["time"]) == (2, 60)
         assert masses @ state["axis_0/nodes"][()] == pytest.approx(file["history/mean_w"][-1])
 
 
