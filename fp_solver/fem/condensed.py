@@ -1,82 +1,108 @@
-"""Solves a system that is given cell by cell. Only the shared unknowns go to PETSc's LU."""
+"""Solves a system that is given cell by cell. Only the unknowns that remain go to PETSc's LU."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fp_solver.fem.seams import Seams
+from fp_solver.fem.seams import Rims, Seams
 from fp_solver.model.arrays import Array
 from fp_solver.model.terms import blocks
 
-MOST_FOR_OWN_LU = 150_000  # entries, beyond which MUMPS factorises faster than PETSc's own code
+MOST_FOR_OWN_LU = 100_000  # entries, beyond which MUMPS factorises faster than PETSc's own code
+
+type Matrices = Callable[[slice], Array]  # of a run of blocks
 
 
 class Condensed:
-    """`matrices` gives those of a run of cells. The nodes that are `held` stay 0."""
+    """The nodes that are `held` stay 0."""
 
     def __init__(
-        self,
-        seams: Seams,
-        matrices: Callable[[slice], Array],
-        nodes: int,
-        held: Array | None = None,
+        self, seams: Seams, matrices: Matrices, nodes: int, held: Array | None = None
     ) -> None:
-        self._seams, self._held = seams, held
-        count, width = seams.places.shape
-        # Each cell's inner values are `inward` times its inner loads, less `lift` times its rim's.
-        self._inward = np.empty((count, nodes, nodes - width))
-        self._lift = np.empty((count, nodes - width, width))
-        reduced = np.empty((count, width, width))
-        for run in blocks(count, 8 * nodes**2):
-            block = matrices(run)
-            inverse = np.linalg.inv(block[:, width:, width:])
-            self._lift[run] = inverse @ block[:, width:, :width]
-            self._inward[run, width:] = inverse
-            self._inward[run, :width] = block[:, :width, width:] @ inverse
-            reduced[run] = block[:, :width, :width] - block[:, :width, width:] @ self._lift[run]
+        self._held, (self._mergers, self._rims) = held, seams.dissection
+        level, reduced = _eliminate(matrices, len(seams.places), nodes, seams.width)
         if held is not None:
             cells, places = np.nonzero(held)
             diagonal = abs(reduced[cells, places, places])
             reduced[cells, places] = reduced[cells, :, places] = 0
             reduced[cells, places, places] = diagonal
-        self._solve = _Factors(seams, reduced)
+        self._levels = [level]
+        for merger in self._mergers:
+            level, reduced = _eliminate(
+                partial(merger.matrices, reduced), *merger.shape, merger.width
+            )
+            self._levels.append(level)
+        self._solve = _Factors(self._rims, reduced)
 
     def __call__(self, loads: Array) -> Array:
         """Both are shaped (cell, node, column). The loads need not be joined."""
-        seams, width = self._seams, self._seams.width
-        values = self._inward @ loads[:, width:]
-        rim = loads[:, :width] - values[:, :width]
-        if self._held is not None:
-            rim[self._held] = 0
-        values[:, :width] = rim = seams.spread(self._solve(seams.collect(rim)))
-        values[:, width:] -= self._lift @ rim
-        return values
+        parts = []
+        for (inward, lift), merger in zip(self._levels, [*self._mergers, None], strict=True):
+            width = lift.shape[2]
+            parts.append(values := inward @ loads[:, width:])
+            rim = loads[:, :width] - values[:, :width]
+            if self._held is not None and len(parts) == 1:
+                rim[self._held] = 0
+            loads = merger.gather(rim) if merger else rim
+        rim = self._rims.spread(self._solve(self._rims.collect(loads)))
+        for (_, lift), merger in zip(self._levels[::-1], [*self._mergers[::-1], None], strict=True):
+            values, width = parts.pop(), lift.shape[2]
+            values[:, :width] = rim
+            values[:, width:] -= lift @ rim
+            rim = merger.scatter(values) if merger else values
+        return rim
+
+
+def _eliminate(
+    matrices: Matrices, count: int, size: int, width: int
+) -> tuple[tuple[Array, Array], Array]:
+    """Two matrices for each block's inner unknowns, and the one that is left for its rim.
+
+    The first takes inner loads to their pull on the rim, and to the inner values. The second takes
+    the rim's values to what the inner ones lose.
+    """
+    inward, lift = np.empty((count, size, size - width)), np.empty((count, size - width, width))
+    reduced = np.empty((count, width, width))
+    for run in blocks(count, 8 * size**2):
+        block = matrices(run)
+        inward[run, width:] = inverse = np.linalg.inv(block[:, width:, width:])
+        inward[run, :width] = block[:, :width, width:] @ inverse
+        lift[run] = inverse @ block[:, width:, :width]
+        reduced[run] = block[:, :width, :width] - block[:, :width, width:] @ lift[run]
+    return (inward, lift), reduced
 
 
 class _Factors:
-    def __init__(self, seams: Seams, blocks: Array) -> None:
-        from petsc4py import PETSc  # slow to load
+    def __init__(self, rims: Rims, matrices: Array) -> None:
+        from petsc4py import PETSc
 
-        self._team, self._rows = seams.team, (seams.owned, seams.map.size_global)
-        numbers = seams.map.local_to_global(seams.places.ravel()).astype(PETSc.IntType)
-        rows = np.broadcast_to(numbers.reshape(-1, seams.width, 1), blocks.shape)
-        matrix: Any = PETSc.Mat().create(self._team.ready())
+        self._team, self._rows = rims.team, (rims.owned, rims.map.size_global)
+        numbers = rims.map.local_to_global(rims.places.clip(0).ravel()).reshape(rims.places.shape)
+        numbers = np.where(rims.places < 0, -1, numbers).astype(PETSc.IntType)
+        widths = np.broadcast_to((numbers >= 0).sum(axis=1)[:, None, None], (*numbers.shape, 1))
+        lengths = rims.collect(widths * 1.0)[:, 0].astype(PETSc.IntType)
+        # In parallel, factors that are no longer used stay until all the ranks agree on it.
+        PETSc.garbage_cleanup(comm := self._team.ready())
+        matrix: Any = PETSc.Mat().create(comm)
         matrix.setSizes((self._rows, self._rows))
         matrix.setType("aij")
-        matrix.setPreallocationCOO(rows.flatten(), rows.mT.flatten())
-        matrix.setValuesCOO(blocks.ravel())
-        solver = PETSc.PC().create(matrix.comm)
+        matrix.setPreallocationNNZ(
+            (lengths.clip(max=rims.owned), lengths.clip(max=self._rows[1] - rims.owned))
+        )
+        matrix.setValuesRCV(numbers, numbers, matrices.reshape(len(numbers), -1), addv=True)
+        matrix.assemble()
+        self._solver = solver = PETSc.PC().create(matrix.comm)
         solver.setType("lu")
         solver.setOperators(matrix)
-        if self._team.size > 1 or blocks.size > MOST_FOR_OWN_LU:
+        if self._team.size > 1 or matrices.size > MOST_FOR_OWN_LU:
             solver.setFactorSolverType("mumps")
         solver.setUp()
         if solver.getFailedReason():
             raise MemoryError
         self._factors = solver.getFactorMatrix()
         self._work: dict[int, list[Any]] = {}
-        self._matrix, self._solver = matrix, solver
 
     def __call__(self, rights: Array) -> Array:
         from petsc4py import PETSc

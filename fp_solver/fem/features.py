@@ -6,7 +6,6 @@ from math import prod
 import numpy as np
 
 from fp_solver.fem.compression import Compressor
-from fp_solver.fem.flux import slopes_of
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import DOUBLE, InAnyPrecision
 from fp_solver.fem.space import Space
@@ -34,6 +33,7 @@ class Features:
         with np.errstate(invalid="ignore"):
             mixtures = np.random.default_rng(0).standard_normal((2, len(inputs))) @ values
         require_finite(mixtures, space.coordinates, risk.label)
+        values = space.continuous(values)  # once, and not for each slope
         # A field is shaped (before, along, after), around the variable that factors out.
         self._space = space
         self._direction, self._shape, pivot, factor = _factor(space, mixtures)
@@ -60,7 +60,7 @@ class Features:
     def slopes(self, residuals: Array, kind: np.dtype) -> list[Array]:
         """Of that field."""
         if self._shape[1] == 1:
-            return slopes_of(self._space, self.field(residuals, kind))
+            return list(self._space.gradient(self.field(residuals, kind)))
         coefficients = self.skeleton.contract(residuals).astype(kind)
         return [self._spread(coefficients, *pair) for pair in self._factored_slopes]
 

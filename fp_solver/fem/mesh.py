@@ -95,7 +95,7 @@ class MeshSpace(Tiles):
 
     def join(self, rate: Array) -> Array:
         """Gives each copy of a node the mean of them all, which keeps their sum."""
-        return self._averaged(rate, 1.0, self._copies)
+        return self._averaged(rate, 1.0, self.seams.copies)
 
     def continuous(self, field: Array) -> Array:
         """Each simplex fits a field by itself. At a kink, the gaps would add up to a false fall."""
@@ -217,10 +217,6 @@ class MeshSpace(Tiles):
     def _at_walls(self) -> Array:
         whole = self.layout.whole
         return np.isin(self.mesh.vertices, whole.facet_vertices[whole.boundary]).any(axis=1)
-
-    @cached_property
-    def _copies(self) -> Array:
-        return self.seams.summed(np.ones((*self.seams.places.shape, 1)))
 
     @cached_property
     def _weighted_metric(self) -> list[list[tuple[int, Array]]]:

@@ -1,43 +1,39 @@
 """The unknowns that cells share, as dolfinx numbers them across the ranks."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fp_solver.fem.dissection import Merger, dissect
 from fp_solver.fem.layout import Layout
 from fp_solver.fem.tables import Tables
+from fp_solver.fem.team import Team
 from fp_solver.model.arrays import Array
 
 
-class Seams:
-    """A cell's first `width` nodes lie on its boundary. Arrays here have a column a vector."""
+class Rims:
+    """The unknowns around each of some blocks. Arrays here have a column a vector.
 
-    def __init__(self, layout: Layout, tables: Tables) -> None:
-        (mesh, order), self.team = layout.topology, layout.team
-        import basix.ufl
-        from dolfinx import fem
+    `unknowns` has a row a block, in the numbering of dolfinx's `index_map`, padded with −1.
+    """
+
+    def __init__(self, index_map: Any, unknowns: Array, team: Team) -> None:
         from dolfinx.cpp.common import create_sub_index_map
 
-        self.team.ready()
-        variant = basix.LagrangeVariant.gll_warped
-        element = basix.ufl.element("P", tables.shape.cell, tables.degree, variant)
-        dofmap = fem.functionspace(mesh, element).dofmap
-        self.unknowns = int(dofmap.index_map.size_global)
-        self.width = int(tables.on_facets.any(axis=0).sum())
-        dofs = dofmap.list[order, : self.width]
-        self.map, chosen = create_sub_index_map(dofmap.index_map, np.unique(dofs), False)
-        numbers = np.zeros(dofs.max() + 1, dtype=np.int32)
+        self.team, self.width, real = team, unknowns.shape[1], unknowns >= 0
+        team.ready()
+        self.map, chosen = create_sub_index_map(index_map, np.unique(unknowns[real]), False)
+        numbers = np.full(unknowns.max() + 2, -1, dtype=np.int32)
         numbers[chosen] = np.arange(len(chosen))
-        self.places = numbers[dofs]
-        self.owned = int(self.map.size_local)
-        self._sum = sparse.csr_array(
-            (np.ones(dofs.size), (self.places.ravel(), np.arange(dofs.size)))
-        )
+        self.places, self.owned = numbers[unknowns], int(self.map.size_local)
+        entries = np.ones(real.sum()), (self.places[real], np.flatnonzero(real))
+        self._sum = sparse.csr_array(entries, (len(chosen), unknowns.size))
         self._vectors: dict[int, Any] = {}
 
     def collect(self, copies: Array) -> Array:
-        """From (cell, node, column) to the sum for each unknown that this rank owns."""
+        """From (block, place, column) to the sum for each unknown that this rank owns."""
         sums = self._sum @ copies.reshape(-1, copies.shape[-1])
         if self.team.size == 1:
             return sums
@@ -67,3 +63,30 @@ class Seams:
         if columns not in self._vectors:
             self._vectors[columns] = la.vector(self.map, columns)
         return self._vectors[columns]
+
+
+class Seams(Rims):
+    """Those of the cells. A cell's first `width` nodes lie on its boundary."""
+
+    def __init__(self, layout: Layout, tables: Tables) -> None:
+        mesh, order = layout.topology
+        import basix.ufl
+        from dolfinx import fem
+
+        layout.team.ready()
+        variant = basix.LagrangeVariant.gll_warped
+        element = basix.ufl.element("P", tables.shape.cell, tables.degree, variant)
+        dofmap = fem.functionspace(mesh, element).dofmap
+        width = int(tables.on_facets.any(axis=0).sum())
+        super().__init__(dofmap.index_map, dofmap.list[order, :width], layout.team)
+        self.unknowns = int(dofmap.index_map.size_global)
+        self.copies = self.summed(np.ones((*self.places.shape, 1)))
+        self._centres = layout.own.cells.corners.mean(axis=1)
+
+    @cached_property
+    def dissection(self) -> tuple[list[Merger], Rims]:
+        """Ever larger blocks of this rank's cells, and the rims of the last."""
+        copies = np.zeros(self.places.max() + 1, dtype=int)
+        copies[self.places] = self.copies[..., 0]
+        mergers, rims = dissect(self._centres, self.places, copies)
+        return mergers, Rims(self.map, rims, self.team)

@@ -1,4 +1,4 @@
-"""What a density on a mesh looks like from afar: its marginals, and samples of it."""
+"""The marginals of a density on a mesh."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,6 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.patches import Patches
 from fp_solver.model.arrays import Array
-from fp_solver.model.rejection import RejectionSampler
 
 ATOMS = 100_000
 DEGREE = {1: 32, 2: 20}
@@ -35,33 +34,3 @@ def projected(patches: Patches, density: Array, kept: Sequence[int]) -> tuple[Bo
         axes.append(Axis(ends, DEGREE[len(kept)], limits=limits))
     space = BoxSpace(axes)
     return space, space.join(space.deposit(points.clip(*space.bounds.T), masses))
-
-
-class CellSampler:
-    """Draws in the reference cells, which are laid in a row along their first direction."""
-
-    def __init__(self, patches: Patches, density: Array) -> None:
-        peaks = patches.by_cell(density * patches.weights) / patches.tables.weights
-        order = np.argsort(peaks.max(axis=1))
-        self._patches = Patches(patches.cells[order], patches.degree)
-        self._density = patches.by_cell(density)[order].ravel()
-        axes = [np.arange(len(order) + 1.0), *[np.arange(2.0)] * (patches.dimension - 1)]
-        heights = np.append(0, peaks.max(axis=1)[order].clip(0))
-        heights = np.multiply.outer(heights, np.ones((2,) * (patches.dimension - 1)))
-        self._row = RejectionSampler(self._weighted, axes, heights)
-
-    def draw(self, count: int, random: np.random.Generator) -> Array:
-        homes, local = self._places(self._row.draw(count, random))
-        return self._patches.cells[homes].points(local[:, None])[:, 0]
-
-    def _weighted(self, along_row: Array) -> Array:
-        (homes, local), cells = self._places(along_row), self._patches.cells
-        inside = np.flatnonzero(cells.shape.beyond(local).max(axis=1) <= 0)
-        homes, local, values = homes[inside], local[inside], np.zeros(len(along_row))
-        volumes = abs(np.linalg.det(cells[homes].jacobians(local[:, None])[:, 0]))
-        values[inside] = volumes * self._patches.evaluate_in(self._density, homes, local)
-        return values
-
-    def _places(self, along_row: Array) -> tuple[Array, Array]:
-        homes = along_row[:, 0].astype(int).clip(max=len(self._patches.cells) - 1)
-        return homes, np.column_stack([along_row[:, 0] - homes, along_row[:, 1:]])

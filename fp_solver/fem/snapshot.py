@@ -1,7 +1,8 @@
 """A computed density, which can be read at any point."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.patches import Patches
-from fp_solver.fem.shadows import CellSampler, atoms, projected
+from fp_solver.fem.shadows import atoms, projected
 from fp_solver.fem.tiles import Tiles, Tiling
+from fp_solver.geometry.sampling import CellSampler
 from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.domain import Box
 from fp_solver.model.rejection import RejectionSampler
@@ -61,14 +63,15 @@ class Snapshot:
     def sample(self, count: int, seed: Any = None) -> Array:
         """Independent points that have exactly this density, shaped (count, d)."""
         count = whole_number(count, "count", 10**9)
-        return self._sampler.draw(count, np.random.default_rng(seed))
+        return self._sampler(count, np.random.default_rng(seed))
 
     @cached_property
-    def _sampler(self) -> RejectionSampler | CellSampler:
-        if isinstance(self.space, Patches):
-            return CellSampler(self.space, self.values)
+    def _sampler(self) -> Callable[[int, np.random.Generator], Array]:
+        if isinstance(space := self.space, Patches):
+            peaks = (space.by_cell(self.values * space.weights) / space.tables.weights).max(axis=1)
+            return CellSampler(space.cells, peaks.clip(0), partial(space.evaluate_in, self.values))
         axes = [np.unique(axis.nodes) for axis in self.space.axes]
-        return RejectionSampler(self.density, axes, self.on_grid(*axes))
+        return RejectionSampler(self.density, axes, self.on_grid(*axes)).draw
 
     @cached_property
     def _atoms(self) -> tuple[Patches, Array]:

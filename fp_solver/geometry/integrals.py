@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from fp_solver.geometry.cells import Cells
+from fp_solver.geometry.sampling import CellSampler
 from fp_solver.model.arrays import Array
-from fp_solver.model.rejection import RejectionSampler
 
 ACCURACY, BEARABLE = 1e-4, 3e-3  # relative: what is aimed at, and what will do for a jump
 EXACTNESS = (3, 5)
@@ -56,10 +56,20 @@ class Integrator:
         _, table, error = self._resolve(logarithm, np.empty((0, self._cells.dimension)))
         return float(logsumexp(table[:, 1])) if error < BEARABLE else np.nan
 
-    def sampler(self, logarithm: Logarithm, landmarks: Array) -> "Draws | None":
+    def sampler(self, logarithm: Logarithm, landmarks: Array) -> CellSampler | None:
         """None if no mass is found. Narrow peaks are looked for at the `landmarks`."""
         cells, table, error = self._resolve(logarithm, landmarks)
-        return Draws(cells, table, logarithm) if error < np.inf else None
+        if not error < np.inf:
+            return None
+        top, volumes = table[:, 2].max(), np.exp(table[:, 3])
+        peaks = np.exp(table[:, 2] - top)
+
+        def density(homes: Array, local: Array) -> Array:
+            return np.exp(logarithm(cells[homes].points(local[:, None])[:, 0]) - top)
+
+        return CellSampler(
+            cells, 1.3 * peaks + FLOOR * peaks.sum() * volumes / volumes.sum(), density
+        )
 
     def _resolve(self, logarithm: Logarithm, landmarks: Array) -> tuple[Cells, Array, float]:
         cells, table = self._first.cells, self._first.measure(logarithm)
@@ -82,33 +92,3 @@ class Integrator:
                 cells.shape, cells.order, np.concatenate([cells[~chosen].nodes, halves.nodes])
             )
         return cells, table, error
-
-
-class Draws:
-    """By rejection in the reference cells, which are laid in a row along their first direction."""
-
-    def __init__(self, cells: Cells, table: Array, logarithm: Logarithm) -> None:
-        self._top, self._logarithm = table[:, 2].max(), logarithm
-        peaks, volumes = np.exp(table[:, 2] - self._top), np.exp(table[:, 3])
-        peaks = 1.3 * peaks + FLOOR * peaks.sum() * volumes / volumes.sum()
-        order, others = np.argsort(peaks), cells.dimension - 1
-        self._cells = cells[order]
-        heights = np.multiply.outer(np.append(0, peaks[order]), np.ones((2,) * others))
-        axes = [np.arange(len(cells) + 1.0), *[np.arange(2.0)] * others]
-        self._row = RejectionSampler(self._weighted, axes, heights)
-
-    def __call__(self, count: int, random: np.random.Generator) -> Array:
-        cells, local = self._places(self._row.draw(count, random))
-        return cells.points(local)[:, 0]
-
-    def _weighted(self, along_row: Array) -> Array:
-        cells, local = self._places(along_row)
-        volumes = abs(np.linalg.det(cells.jacobians(local)[:, 0]))
-        return volumes * np.exp(self._logarithm(cells.points(local)[:, 0]) - self._top)
-
-    def _places(self, along_row: Array) -> tuple[Cells, Array]:
-        homes = along_row[:, 0].astype(int).clip(max=len(self._cells) - 1)
-        local = np.column_stack([along_row[:, 0] - homes, along_row[:, 1:]])
-        if self._cells.shape.is_simplex:  # the gaps between sorted uniform numbers fill it evenly
-            local = np.diff(np.sort(local, axis=1), axis=1, prepend=0)
-        return self._cells[homes], local[:, None]
