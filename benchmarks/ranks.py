@@ -15,6 +15,8 @@ import numpy as np
 import fp_solver as fp
 from benchmarks.shapes import grid_domain
 from benchmarks.speed import CASES
+from fp_solver.cli.ranks import world
+from fp_solver.fem.team import Team
 
 SMALL, LARGE, DEGREE = 28, 89, 8  # cells a side, for about 50,000 and 500,000 unknowns
 
@@ -25,8 +27,7 @@ def wavy_square(x, y):
 
 def measure(cells, kind):
     """Under mpiexec. The case is the headline network's, in a box or on wavy triangles."""
-    from mpi4py import MPI
-
+    comm = world()
     case = replace(fp.load_case(CASES / "tanh_network_2d.toml"), times=[], end_time=2.0)
     if kind == "triangles":
         domain = grid_domain("triangle", [cells] * 2, wavy_square)
@@ -35,18 +36,18 @@ def measure(cells, kind):
         case = replace(
             case, domain=fp.Box([[-4, 4]] * 2), mesh=fp.MeshOptions(cells, DEGREE, backend="petsc")
         )
-    comm, began = MPI.COMM_WORLD, perf_counter()
+    began, team = perf_counter(), Team(comm)
     result = fp.solve(case, comm=comm)
     seconds, peak = perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     row = {
-        "ranks": comm.size,
+        "ranks": team.size,
         "unknowns": int(result.history["unknowns"][-1]),
         "seconds": seconds,
-        "megabytes": max(comm.allgather(peak)) / 1024,
+        "megabytes": int(team.max(peak)) / 1024,
         "steps": len(result.history["time"]) - 1,
         "iterations": int(result.history["iterations"].sum()),
     }
-    if comm.rank == 0:
+    if team.rank == 0:
         print(json.dumps(row))
 
 

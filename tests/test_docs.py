@@ -44,6 +44,13 @@ def test_the_walk_through_of_a_training_loop_runs(cases, tmp_path, monkeypatch):
     assert (tmp_path / "mine.npz").exists()
 
 
+def test_the_driven_case_loses_mass(tmp_path):
+    (text,) = blocks("docs/driven.md", "toml")
+    (tmp_path / "case.toml").write_text(text)
+    exits = fp.solve(fp.load_case(tmp_path / "case.toml")).exit
+    assert 0.5 < exits["survival"] == pytest.approx(1 - exits["probability"]["x_max"], abs=1e-4)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/case-file.md"])
 def test_the_case_files_solve(page, tmp_path):
     (text,) = blocks(page, "toml")
