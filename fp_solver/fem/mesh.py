@@ -1,7 +1,7 @@
 """The finite-element space on any mesh, on any number of ranks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from operator import iadd
 from typing import Any
 
@@ -90,8 +90,8 @@ class MeshSpace(Tiles):
             for j, factor in terms:
                 part = self.by_cell(flux) * factor
                 local[j] = iadd(local[j], part) if j in local else part
-        slopes, shape = self.tables.slopes, (*flux.shape[:-1], -1)
-        return reduce(iadd, (self.through(slopes[j].T, x.reshape(shape)) for j, x in local.items()))
+        rows = {j: x.reshape(-1, x.shape[-1]) for j, x in local.items()}
+        return self.tables.divergence(rows).reshape(*flux.shape[:-1], -1)
 
     def join(self, rate: Array) -> Array:
         """Gives each copy of a node the mean of them all, which keeps their sum."""

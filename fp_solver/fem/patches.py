@@ -100,7 +100,10 @@ class Patches:
         return field
 
     def gradient(self, field: Array) -> list[Array]:
-        local = [self.by_cell(self.through(table, field)) for table in self.tables.field_slopes]
+        local = [
+            x.reshape(self.by_cell(field).shape)
+            for x in self.tables.gradient(field.reshape(-1, len(self.tables.weights)))
+        ]
         return [
             reduce(iadd, (local[j] * factor for j, factor in terms)).reshape(field.shape)
             for terms in self.metric

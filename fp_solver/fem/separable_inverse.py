@@ -6,6 +6,7 @@ It only steers an iteration whose defects are computed in full, so single precis
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +16,7 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.direct_inverse import line_operator
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import along, dense, matrix
-from fp_solver.fem.space import Frozen, Inverse
+from fp_solver.fem.space import Frozen, Inverse, integral
 from fp_solver.model.arrays import Array
 
 # The largest entry allowed in an inverse eigenvector matrix. The axes' errors multiply.
@@ -42,28 +43,31 @@ class SeparableInverse:
         """Without `drifts` it holds the diffusion alone, which is far quicker to diagonalise."""
         self._grid, self.drifts = grid, drifts
         if drifts is None:
-            self._modes = [_diffusion_modes(axis) for axis in grid.axes]
+            modes = [_diffusion_modes(axis) for axis in grid.axes]
         else:
             limit = CONDITION_LIMIT[grid.dimension]
-            self._modes = [
+            modes = [
                 _drift_modes(axis, frozen, drift, limit)
                 for axis, drift in zip(grid.axes, drifts, strict=True)
             ]
+        self._modes = self._held(modes)
         scale = frozen.temperature if drifts is None else 1.0
-        self._rates = scale * reduce(np.add.outer, [modes.rates for modes in self._modes]).ravel()
+        self._rates = scale * reduce(np.add.outer, [each.rates for each in self._modes]).ravel()
 
     @classmethod
-    def choose(cls, grid: Grid, frozen: Frozen, earlier: Inverse | None) -> "SeparableInverse":
+    def choose(cls, grid: Any, frozen: Frozen, earlier: Inverse | None) -> "SeparableInverse":
         """The cheapest to come by, of those that miss little more of the drift than they must."""
         # The tails count for more than their mass, since the iteration must converge there too.
-        emphasis = np.sqrt(np.sqrt(abs(frozen.density) + 1e-14 * frozen.density.max()))
-        emphasis /= emphasis @ grid.weights
+        emphasis = np.sqrt(
+            np.sqrt(abs(frozen.density) + 1e-14 * grid.team.max(frozen.density.max()))
+        )
+        emphasis /= integral(grid, emphasis)
         drifts, masses, inseparable = [], [], 0.0
         for k, slopes in enumerate(frozen.slopes):
             profile = grid.marginal(k, emphasis)
             drifts.append(grid.marginal(k, emphasis * slopes) / profile)
             masses.append(grid.axes[k].weights * profile)
-            inseparable += (emphasis * slopes**2) @ grid.weights - masses[k] @ drifts[k] ** 2
+            inseparable += integral(grid, emphasis * slopes**2) - masses[k] @ drifts[k] ** 2
         negligible = NEGLIGIBLE_PECLET**2 * frozen.temperature / frozen.step
         bearable = frozen.leeway**2 * (STALE * inseparable + negligible)
 
@@ -76,8 +80,7 @@ class SeparableInverse:
         return cls(grid, frozen, None if suits(None) else drifts)
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
-        grid, dimension = self._grid, self._grid.dimension
-        unit = abs(shifts[0])
+        team, unit = self._grid.team, abs(shifts[0])
         gaps = (shifts / unit).astype(np.complex64) - (self._rates / unit).astype(np.complex64)[
             :, None
         ]
@@ -89,10 +92,12 @@ class SeparableInverse:
 
         def solve(residual: Array) -> Array:
             # Scaled, so that no choice of units leaves the range of single precision.
-            size = 1.0 if residual.dtype == np.float32 else float(abs(residual).max()) + 1e-300
-            tensor = grid.tensor(residual if size == 1 else (residual / size).astype(np.float32))
-            for k, modes in enumerate(self._modes):
-                tensor = along(modes.to_modes, tensor, k - dimension)
+            size = (
+                1.0
+                if residual.dtype == np.float32
+                else float(team.max(abs(residual).max())) + 1e-300
+            )
+            tensor = self._to_modes(residual if size == 1 else (residual / size).astype(np.float32))
             mixed = tensor.reshape(len(residual), -1).T @ mix
             amplitudes = mixed.view(np.complex64).reshape(gains.shape)
             for k, pairs in paired:
@@ -100,13 +105,25 @@ class SeparableInverse:
             amplitudes *= gains
             for k, pairs in paired:
                 _turn(amplitudes, k, pairs, 1, -1j)
-            tensor = (unmix @ mixed.T).reshape(-1, *shape)
-            for k, modes in enumerate(self._modes):
-                tensor = along(modes.from_modes, tensor, k - dimension)
-            update = tensor.reshape(residual.shape)
+            update = self._from_modes((unmix @ mixed.T).reshape(-1, *shape))
             return update if residual.dtype == np.float32 else update.astype(float) * size
 
         return solve
+
+    def _held(self, modes: list[Modes]) -> list[Modes]:
+        """Those that this rank works on."""
+        return modes
+
+    def _to_modes(self, residual: Array) -> Array:
+        tensor = self._grid.tensor(residual)
+        for k, modes in enumerate(self._modes):
+            tensor = along(modes.to_modes, tensor, k - len(self._modes))
+        return tensor
+
+    def _from_modes(self, tensor: Array) -> Array:
+        for k, modes in enumerate(self._modes):
+            tensor = along(modes.from_modes, tensor, k - len(self._modes))
+        return tensor.reshape(len(tensor), -1)
 
 
 def _turn(amplitudes: Array, axis: int, pairs: int, before: complex, after: complex) -> None:

@@ -1,7 +1,8 @@
 """dolfinx's Lagrange element of one degree, tabulated at its quadrature points."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import iadd
 
 import basix
 import numpy as np
@@ -28,6 +29,41 @@ class Tables:
     @cached_property
     def field_slopes(self) -> Array:
         return self.fit @ self.slopes if self.shape.is_simplex else self.slopes
+
+    @cached_property
+    def lines(self) -> Array:
+        """On a product of intervals, each node's place along each direction."""
+        return abs(self.points.T[..., None] - element(self.degree).nodes).argmin(axis=-1)
+
+    def gradient(self, rows: Array) -> list[Array]:
+        """In the reference cell, of values at the points."""
+        if self.shape.kind != "hexahedron":
+            return [rows @ table for table in self.field_slopes]
+        tensor = rows.take(self._cube[0], axis=1)
+        return [self._along(j, tensor, False).take(self._cube[1], axis=1) for j in range(3)]
+
+    def divergence(self, parts: dict[int, Array]) -> Array:
+        """The transpose of the nodal values' gradient, for a part along each direction."""
+        if self.shape.kind != "hexahedron":
+            return reduce(iadd, (rows @ self.slopes[j].T for j, rows in parts.items()))
+        tensors = (
+            self._along(j, rows.take(self._cube[0], axis=1), True) for j, rows in parts.items()
+        )
+        return reduce(iadd, tensors).take(self._cube[1], axis=1)
+
+    @cached_property
+    def _cube(self) -> tuple[Array, Array]:
+        """The nodes in C order, and the way back. A line at a time is far less work there."""
+        places = np.ravel_multi_index(tuple(self.lines), (self.degree + 1,) * 3)
+        return np.argsort(places), places
+
+    def _along(self, direction: int, rows: Array, transposed: bool) -> Array:
+        derivative, width = element(self.degree).derivative, self.degree + 1
+        derivative = derivative.T if transposed else derivative
+        if direction == 0:
+            return (derivative @ rows.reshape(len(rows), width, -1)).reshape(rows.shape)
+        table = np.kron(derivative.T, np.eye(width)) if direction == 1 else derivative.T
+        return (rows.reshape(-1, len(table)) @ table).reshape(rows.shape)
 
     @cached_property
     def on_facets(self) -> Array:

@@ -69,11 +69,15 @@ class Team:
         """This rank's run of so many rows."""
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
 
+    def exchange(self, parcels: list[Any]) -> list[Any]:
+        """From one for each rank, to one from each."""
+        return parcels if self.comm is None else self.ready().alltoall(parcels)
+
     def fetch(self, labels: Array, rows: Array, wanted: Array) -> Array:
         """The rows with the `wanted` labels, from whichever ranks hold them."""
         if self.comm is not None:
             parts = [np.isin(labels, asked) for asked in self.gather(wanted)]
-            parcels = self.ready().alltoall([(labels[part], rows[part]) for part in parts])
+            parcels = self.exchange([(labels[part], rows[part]) for part in parts])
             labels, rows = map(np.concatenate, zip(*parcels, strict=True))
         order = np.argsort(labels)
         return rows[order[np.searchsorted(labels, wanted, sorter=order)]]

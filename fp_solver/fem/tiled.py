@@ -16,6 +16,8 @@ from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
 from fp_solver.fem.patches import Patches
 from fp_solver.fem.refinement import subdivided
+from fp_solver.fem.shared_inverse import SharedSeparableInverse
+from fp_solver.fem.space import Frozen, Inverse
 from fp_solver.fem.team import Team
 from fp_solver.fem.tiles import Tiling, mesh_of
 from fp_solver.model.arrays import Array
@@ -60,6 +62,12 @@ class TiledSpace(MeshSpace):
         table = element(self.degree).to_legendre.T[np.ix_(local[direction], local[direction])]
         widths = self.axes[direction].node_widths[self._nodes_along[direction]]
         return self.through(table * same_line, field) * widths
+
+    def inverse(self, frozen: Frozen, earlier: Inverse | None, exact: bool) -> Inverse:
+        # Every rank needs some modes of its own.
+        if self.dimension == 3 and min(self.shape) > 3 * self.team.size:
+            return SharedSeparableInverse.choose(self, frozen, earlier)
+        return super().inverse(frozen, earlier, exact)
 
     def outflow(self, slopes: Sequence[Array]) -> tuple[Array, Array] | None:
         return outflow_rates(slopes, *self._open_nodes)

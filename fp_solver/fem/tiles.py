@@ -7,7 +7,6 @@ import numpy as np
 
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.element import element
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.patches import Patches
 from fp_solver.fem.team import ALONE, Team
@@ -42,8 +41,7 @@ class Tiling:
         self.cells = [
             np.searchsorted(a.edges, x) - 1 for a, x in zip(grid.axes, centres, strict=True)
         ]
-        line = element(patches.degree).nodes
-        self.local = abs(patches.tables.points.T[..., None] - line).argmin(axis=-1)
+        self.local = patches.tables.lines
 
     def nodes(self, direction: int) -> Array:
         """For each entry of a field, its node of that axis."""
@@ -56,7 +54,7 @@ class Tiling:
 
     def to_grid(self, fields: Array) -> Array:
         """On `part`, with 0 in the other cells."""
-        spread = np.zeros((*fields.shape[:-1], self.part.size))
+        spread = np.zeros((*fields.shape[:-1], self.part.size), fields.dtype)
         spread[..., self._places] = fields
         return spread
 

@@ -184,3 +184,18 @@ def test_the_interaction_sees_only_the_mass_that_is_left(make_case):
 def test_bad_driving_is_refused(make_case, fields, message):
     with pytest.raises(fp.InputError, match=message):
         fp.solve(make_case(**fields))
+
+
+def test_the_plain_rows_of_the_table_of_other_dynamics(make_case):
+    walls = make_case(temperature=0.25, potential="x", domain=fp.Box([[0, 1]]))
+    assert fp.steady(walls).states[0].mean == pytest.approx([0.231343], abs=5e-7)
+    assert fp.solve(walls).history["mass"] == pytest.approx(1, abs=1e-14)
+    wells = make_case(
+        temperature=0.02,
+        potential="(x**2 - 1)**2",
+        domain=fp.Box([[-2, 2]]),
+        observables={"right": "x > 0"},
+    )
+    assert fp.steady(wells).states[0].observables["right"] == pytest.approx(0.5, abs=1e-10)
+    point = fp.solve(make_case(initial=fp.Point([0.3]), end_time=0.02))
+    assert l1(point, stats.norm(0.3, np.sqrt(0.02)).pdf(X)) < 1e-6 and point.density(X).min() >= 0

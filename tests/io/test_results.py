@@ -52,6 +52,27 @@ def test_the_other_commands_results_of_format_1_open():
     assert verdict.moments["mean_x"]["pde"] == pytest.approx(np.exp([-0.5, -1]), abs=1e-3)
 
 
+def test_results_of_format_2_open_and_resume(tmp_path):
+    """From sin πx on a square that absorbs at x = 0 and 1, under the force (0, sin πx)."""
+    run, steady = (fp.load(Path(__file__).with_name(f"format_2{x}.h5")) for x in ("", "_steady"))
+    assert run.exit["survival"] == pytest.approx(np.exp(-0.05 * np.pi**2), abs=1e-3)
+    assert sum(steady.states[0].exit_rates.values()) == pytest.approx(np.pi**2 / 2, rel=1e-3)
+    assert run.current([[0.5, 0]])[0] == pytest.approx([0, 0], abs=0.02)
+    shutil.copy(Path(__file__).with_name("format_2.h5"), tmp_path / "result.h5")
+    later = fp.resume(tmp_path, {"solve.end_time": 0.3})
+    assert later.exit["probability"]["left"] == pytest.approx(
+        -np.expm1(-0.15 * np.pi**2) / 2, abs=1e-3
+    )
+    np.testing.assert_equal(later.history["time"][:2], run.history["time"][:2])
+
+
+def test_a_run_of_format_1_is_extended_from_its_start(tmp_path):
+    shutil.copy(Path(__file__).with_name("format_1.h5"), tmp_path / "result.h5")
+    end = 1.5 * fp.load(tmp_path).times[-1]
+    assert fp.resume(tmp_path, {"solve.end_time": end}).times[-1] == end
+    assert fp.load(f"{tmp_path}").failure is None
+
+
 def test_the_documented_layout_integrates_to_the_mean(network_result, tmp_path):
     fp.save(network_result, tmp_path)
     with h5py.File(tmp_path / "result.h5") as file:
