@@ -4,6 +4,7 @@ With absorption it is the survivors' law, once they are too few for g_q to see.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 
@@ -16,7 +17,7 @@ from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.currents import current_columns, current_of
 from fp_solver.evolution.estimate import ErrorEstimate
 from fp_solver.evolution.march import March, Moment
-from fp_solver.evolution.passes import start_of
+from fp_solver.evolution.passes import FINEST, start_of
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.moments import moments
 from fp_solver.fem.policy import choose_resolution, require_solvable
@@ -29,8 +30,10 @@ from fp_solver.model.symmetry import check_symmetries
 from fp_solver.model.terms import Potential
 
 ROUGH = 1e-3  # the accuracy of the way there
+ROUGH_RATE, FINE_RATE = 0.02, 2e-5  # relative errors
 HORIZON = 1e11  # in times to diffuse across the start
-MOST_STEPS, MOST_PASSES = 600, 5
+MOST_STEPS = 750  # short of the second audit, where a march to the horizon gives up
+MOST_PASSES = 5
 FARTHEST = 1e4  # in widths of the start: a density that goes further is on its way out
 USELESS = 0.01
 NO_STATE = (
@@ -48,6 +51,7 @@ class _Rest:
     moment: Moment
     error: float
     relaxation: Relaxation
+    accuracy: float
 
 
 def find_driven(case: Case, tolerance: float, rates: bool, team: Team) -> SteadyResult:
@@ -62,12 +66,14 @@ def find_driven(case: Case, tolerance: float, rates: bool, team: Team) -> Steady
         times=[],
         mesh=MeshOptions(backend=case.mesh.backend),
     )
-    rest, accuracy = _come_to_rest(run, ROUGH, scale, team), min(tolerance, ROUGH) / 2
+    rest, accuracy = _first_rest(run, scale, team), min(tolerance, ROUGH) / 2
     for _ in range(MOST_PASSES):
-        rich = rest.moment.pair.rich
+        if rest.error <= tolerance:
+            break
+        rich, accuracy = rest.moment.pair.rich, max(min(accuracy, rest.accuracy / 2), FINEST)
         run = replace(run, initial=snapshot_of(rich.space, rich.density).whole())
-        last, rest = rest, _come_to_rest(run, max(accuracy, 3e-14), scale, team)
-        if rest.error <= tolerance or 0.7 * last.error < rest.error < 1e-8:
+        last, rest = rest, _come_to_rest(run, accuracy, scale, team, rest.relaxation)
+        if 0.7 * last.error < rest.error < 1e-8:
             break
         accuracy *= max(0.3 * tolerance / rest.error, 1e-3)
     notes = [
@@ -100,15 +106,28 @@ def _spread(case: Case) -> tuple[InitialLaw, float]:
     return Gaussian(bounds @ [0.46, 0.54], lengths / 4), float(lengths.max())
 
 
-def _come_to_rest(case: Case, accuracy: float, scale: float, team: Team) -> _Rest:
+def _first_rest(case: Case, scale: float, team: Team) -> _Rest:
+    """Survivors may come from tails that only a finer accuracy holds."""
+    for accuracy in (ROUGH, 1e-6, 1e-9) if case.exits else ():
+        with suppress(ToleranceError):
+            if (rest := _come_to_rest(case, accuracy, scale, team)).error < 0.1:
+                return rest
+    return _come_to_rest(case, 1e-12 if case.exits else ROUGH, scale, team)
+
+
+def _come_to_rest(
+    case: Case, accuracy: float, scale: float, team: Team, known: Relaxation | None = None
+) -> _Rest:
     next_look = 0.0
     for moment in _march(case, accuracy, scale, team):
+        if case.exits and moment.time and moment.pair.discrepancy() > 0.1:
+            raise ToleranceError("The survivors come from tails that are lost in the error.")
         if not moment.change < accuracy or moment.time < next_look:
             continue
-        found = relaxation(moment.pair.scout)
+        found = known or relaxation(moment.pair.scout, ROUGH_RATE)
         to_come = moment.change / np.expm1(np.clip(found.least * moment.length, 1e-300, 50))
         if found.least > 0 and to_come < accuracy / 3:
-            return _Rest(moment, ErrorEstimate().after(moment, False) + to_come, found)
+            return _Rest(moment, ErrorEstimate().after(moment, False) + to_come, found, accuracy)
         next_look = moment.time + min(1 / max(found.least, 1e-300), 3 * moment.time)
     raise ToleranceError(RESTLESS)
 
@@ -131,8 +150,8 @@ def _describe(case: Case, rest: _Rest, rates: bool, tolerance: float) -> Station
     moment, track = rest.moment, rest.moment.pair.rich
     space, density, rate, rate_error = track.space, track.density, None, None
     if rates:
-        found = relaxation(track)
-        rate_error = found.error + 2 * abs(rest.relaxation.rate / found.rate - 1)
+        poor, found = (relaxation(each, FINE_RATE) for each in (moment.pair.scout, track))
+        rate_error = found.error + 2 * abs(poor.rate / found.rate - 1)
         rate = 2 * found.rate if rate_error < USELESS else None
     mean, covariance = moments(space, density)
     snapshot = snapshot_of(space, density)

@@ -8,6 +8,7 @@ from fp_solver.fem.fitting import quadrature_allowance
 from fp_solver.fem.mesh_refinement import first_degree
 from fp_solver.fem.moments import representatives_of
 from fp_solver.fem.patches import Patches
+from fp_solver.fem.spikes import energy_spikes
 from fp_solver.fem.subdivision import subdivide
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.fem.variation import Coupling
@@ -32,6 +33,7 @@ class MeshSettler(Settler):
         self.coupling, self.motions = Coupling(case, self.accuracy), no_motions(case.dimension)
         self.confined, self.bounds = True, case.box.bounds
         rough = Patches(self.mesh.cells, 2)
+        self._spikes = energy_spikes(case, self.mesh.cells, self.accuracy)
         check_symmetries(case, self.bounds)
         check_derivatives(case, *representatives_of(rough, np.ones(rough.size)))
 
@@ -64,7 +66,7 @@ class MeshSettler(Settler):
             """A well whose floor the points straddle may be far deeper than they show."""
             heights = np.sort(patches.by_cell(trial.heights), axis=1) + trial.log_normaliser
             fall = heights[:, patches.dimension + 1] - heights[:, 0]
-            return (fall > HIDDEN_DEPTH) & (
+            return self._spikes(patches) | (fall > HIDDEN_DEPTH) & (
                 heights[:, 0] - 3 * fall < np.log(patches.volumes / accuracy)
             )
 

@@ -9,8 +9,6 @@ from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 
 MOST_VECTORS = 40
-NUDGE = 1e-5  # of the density, in L1
-SETTLED = 3e-6  # the relative error of the rate, at which the search ends
 MOST_STRETCHES = 6
 
 
@@ -24,39 +22,44 @@ class Relaxation:
         return self.rate / (1 + self.error) if self.error < 0.5 else 0.0
 
 
-def relaxation(track: Track) -> Relaxation:
+def relaxation(track: Track, error: float) -> Relaxation:
     """The step is short enough to follow the fastest turning, and longer only for a slow mode."""
     space, width = track.space, track.width
     squares = sum((force**2 for force in track.variation.force), 0 * track.density)
     speed = np.sqrt(abs(integral(space, squares * track.density)))
     length = width / (track.case.temperature / width + speed / 2)
     for _ in range(MOST_STRETCHES):
-        found = _slowest(track, length)
+        found = _slowest(track, length, error)
         if not abs(found.rate) * length < 0.01:
             break
         length *= float(np.clip(0.5 / (abs(found.rate) * length + 1e-300), 10, 300))
     return found
 
 
-def _slowest(track: Track, length: float) -> Relaxation:
+def _slowest(track: Track, length: float, error: float) -> Relaxation:
     space, stepper, team = track.space, track.stepper, track.space.team
     metric = space.node_volumes / (abs(track.state) + 1e-4 * team.max(track.state.max()))
     slowness = length * track.case.temperature / track.width**2
 
+    # The difference's step, in L1, costs nothing where the step of the run is linear.
+    linear = not (track.variation.parts or track.case.exits)
+    nudge = 0.1 if linear else error / 2
+    noise = max(1e-3 * nudge * error, 1e-12)
+
     def advance(state: Array) -> Array:
-        step = stepper.step(state, track.time, length, 1e-12, None, slowness)
+        step = stepper.step(state, track.time, length, noise, None, slowness)
         return step.end / integral(space, space.values(step.end)) + (
             0 if step.converged else np.nan
         )
 
     def respond(change: Array) -> Array:
-        share = NUDGE / float(stepper.norms(change))
+        share = nudge / float(stepper.norms(change))
         return (advance(track.state + share * change) - rest) / share
 
     rest, basis = advance(track.state), np.empty((MOST_VECTORS + 1, space.size))
     hessenberg = np.zeros((MOST_VECTORS + 1, MOST_VECTORS))
-    noise = np.random.default_rng(team.rank).standard_normal((1, space.size))
-    vector = respond(respond(track.state * space.reconcile(noise)[0]))
+    shake = np.random.default_rng(team.rank).standard_normal((1, space.size))
+    vector = respond(respond(track.state * space.reconcile(shake)[0]))
     found = Relaxation(np.nan, np.inf)
     for size in range(MOST_VECTORS + 1):
         if not (norm := np.sqrt(team.sum(metric @ vector**2))) > 0:
@@ -64,9 +67,11 @@ def _slowest(track: Track, length: float) -> Relaxation:
         if size:
             factors, modes = np.linalg.eig(hessenberg[:size, :size])
             factor = abs(factors[slowest := abs(factors).argmax()])
-            doubt = (norm * abs(modes[-1, slowest]) + 1e-7) / abs(factor * np.log(factor))
-            found = Relaxation(float(-np.log(factor) / length), float(doubt + 3 * NUDGE))
-            if (size > 3 and doubt < SETTLED) or norm < 1e-6 or size == MOST_VECTORS:
+            doubt = (norm * abs(modes[-1, slowest]) + noise / nudge) / abs(factor * np.log(factor))
+            found = Relaxation(
+                float(-np.log(factor) / length), float(doubt + 3 * nudge * (not linear))
+            )
+            if (size > 3 and doubt < error) or norm < 10 * noise / nudge or size == MOST_VECTORS:
                 break
             hessenberg[size, size - 1] = norm
         basis[size] = vector / norm

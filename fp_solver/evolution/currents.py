@@ -15,7 +15,8 @@ NO_FREE_ENERGY = "The free energy, KL, the Fisher information and the duality ga
 FORCED = f"{NO_FREE_ENERGY} under a force L need not fall, and p_q is not stationary."
 ABSORBED = (
     f"{NO_FREE_ENERGY} mass leaves. The mass is the survival probability, g_q sees the density "
-    "that is left, and the moments and observables are those of the survivors."
+    "that is left, and the moments and observables are those of the survivors, while they are "
+    "sure."
 )
 
 

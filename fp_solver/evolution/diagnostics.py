@@ -47,6 +47,13 @@ def moment_columns(case: Case, space: Space, density: Array) -> dict[str, float]
     return values | {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
 
 
+def law_columns(case: Case) -> list[str]:
+    """Those that are of the density over its mass."""
+    covariances = [covariance_column(case, *pair) for pair in np.ndindex((case.dimension,) * 2)]
+    velocities = [f"velocity_{name}" for name in case.variables]
+    return [*mean_columns(case), *covariances, *velocities, *case.observables]
+
+
 def history_columns(case: Case) -> list[str]:
     pairs = combinations_with_replacement(range(case.dimension), 2)
     columns = [
@@ -150,7 +157,7 @@ class Diagnostics:
         doubt = max(error, 1e-14)
         if rough:
             q_log_q, fisher = self._start.entropy(self._accuracy), np.nan
-            kl = q_log_q + float(integral(space, density * heights)) + normaliser
+            kl = np.maximum(q_log_q + integral(space, density * heights) + normaliser, 0)
         else:
             entropies = Entropies(space, density, heights)
             entropies = entropies.refine(reading.snapshot, error, self._accuracy)

@@ -103,12 +103,19 @@ class March:
                 if watch and (limit := watch.limit(self._scout, length)) < length:
                     self._pace.length = limit
             yield from self._advance()
-            if self._pair and 0 < self._pair.rich.ledger.survival < EXTINCT:
+            if self._pair and self._is_extinct(self._pair):
                 yield from (Moment(time, self._pair.extinct(time)) for time in self._stops)
                 return
             if not self._stops:
                 return
         raise ToleranceError(f"it would need more than {MOST_STEPS:,} steps")
+
+    def _is_extinct(self, pair: Pair) -> bool:
+        """Under a strong drift, survivors come from the thinnest tails: their law is soon lost."""
+        survival = pair.rich.ledger.survival
+        if not 0 < survival < self._accuracy / 100:
+            return False
+        return survival < EXTINCT or pair.discrepancy() > min(1000 * self._accuracy, 0.01)
 
     def _advance(self) -> Iterator[Moment]:
         pace, remaining = self._pace, self._stops[0] - self._time

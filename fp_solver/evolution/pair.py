@@ -37,11 +37,11 @@ class Pair:
 
     def discrepancy(self) -> float:
         """The L1 distance between the two at the scout's nodes: the error that they evolved."""
-        distance = float(self.scout.stepper.norms(self._difference))
-        one, other = self.scout.ledger, self.rich.ledger
-        if one.absorbed and other.absorbed:
-            distance += float(abs(one.absorbed.exits - other.absorbed.exits).sum())
-        return distance
+        return float(self.scout.stepper.norms(self._difference))
+
+    def exit_discrepancy(self) -> float:
+        one, other = self.scout.ledger.absorbed, self.rich.ledger.absorbed
+        return float(abs(one.exits - other.exits).sum()) if one and other else 0.0
 
     def noise(self) -> float:
         """The largest difference between the two at a node in the tails."""

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from fp_solver.errors import ToleranceError
 from fp_solver.evolution.checkpoint import Checkpoint
 from fp_solver.evolution.currents import ABSORBED, FORCED, current_of
-from fp_solver.evolution.diagnostics import Diagnostics, Measurement, Reading, history_columns
+from fp_solver.evolution.diagnostics import (
+    Diagnostics,
+    Measurement,
+    Reading,
+    history_columns,
+    law_columns,
+)
 from fp_solver.evolution.estimate import ErrorEstimate
 from fp_solver.evolution.march import Moment
 from fp_solver.evolution.result import Result
@@ -20,6 +26,7 @@ from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
+LAW_SLACK = 10  # times the tolerance: the most error that the survivors' moments are given with
 ROUGH = "The start is not smooth, or meets a wall, so some of its diagnostics are null."
 
 # Gives further columns of the history, from what has been measured.
@@ -67,6 +74,11 @@ class Recorder:
         measured = self._diagnostics.measure(reading)
         # While the mesh holds p_q, what leaves it would soon have come back.
         escaped = self._estimate.escaped_by(pair.rich.ledger.outflow, measured.holds_gibbs)
+        if self._case.exits and not rough:
+            if error > LAW_SLACK * self._case.tolerance:
+                lost = dict.fromkeys(law_columns(self._case), np.nan)
+                measured = replace(measured, values=measured.values | lost)
+            error = track.ledger.survival * error + 2 * pair.exit_discrepancy()
         error += abs(escaped)
         if escaped > 0.01 and not isinstance(measured.gibbs, Gibbs):
             raise ToleranceError("mass is escaping to infinity")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fp_solver.errors import InputError
+from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Absorption, Step, Stepper
 from fp_solver.fem.resolution import Resolution
@@ -70,10 +70,12 @@ class Track:
             ledger = replace(ledger, outflow=ledger.outflow + step.escaped)
             return Track(self.stepper, step.end, time, ledger).normalised()
         mass, survival = float(integral(self.space, self.space.values(step.end))), ledger.survival
-        if mass < LEAST_REMAINDER:
+        if mass < LEAST_REMAINDER and not self.time and survival:
             raise InputError(
                 "The start lies on an absorbing boundary, so all of it leaves at once. Move it in."
             )
+        if mass < LEAST_REMAINDER:
+            raise ToleranceError("the survivors come from tails that are lost in the error")
         ledger = Ledger(
             ledger.outflow + survival * (1 - mass - absorption.exits.sum()),
             survival * mass,

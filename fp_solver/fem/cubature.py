@@ -21,6 +21,7 @@ class Cubature:
     """`edges` are each variable's first panels. `error` is relative to the density's `mass`.
 
     With `lines`, the first variables are not integrated over, but take each row of that in turn.
+    Each line is checked at `checks` points or more.
     """
 
     def __init__(
@@ -31,18 +32,19 @@ class Cubature:
         mass: float,
         error: float,
         lines: Array | None = None,
+        checks: float = 30,
     ) -> None:
         self._density, self._edges, self._degree = density, edges, degree
         # A line that grazes a shape meets it in a short chord, which only close checks can find.
         lines = np.empty((1, 0)) if lines is None else lines
-        checks = error ** (-1 / (len(edges) - lines.shape[1] + 1)) / len(lines) ** 0.5
-        self._checks = int(np.clip(checks, 30, 4000))
-        _, self.points, self._masses = self._integrate(lines, error * mass)
-        self.total = float(self._masses.sum())
+        wanted = error ** (-1 / (len(edges) - lines.shape[1] + 1)) / len(lines) ** 0.5
+        self._checks = int(np.clip(wanted, max(checks, 30), 4000))
+        _, self.points, self.weights = self._integrate(lines, error * mass)
+        self.total = float(self.weights.sum())
 
     @property
     def masses(self) -> Array:
-        return self._masses / self.total
+        return self.weights / self.total
 
     def entropy(self) -> float:
         """∫ q log q."""

@@ -1,11 +1,13 @@
 """E_q f for a user's function f, which may jump, or vary faster than the mesh does."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
+from fp_solver.fem.atoms import atoms_of
 from fp_solver.fem.cubature import Cubature
 from fp_solver.fem.fitting import Fit, fit, quadrature_allowance
 from fp_solver.fem.grid import Grid
@@ -14,6 +16,8 @@ from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import integral
 from fp_solver.fem.subdivision import Subdivision, subdivide
+from fp_solver.fem.team import Team
+from fp_solver.geometry.cells import Cells
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
 from fp_solver.model.case import Case
 from fp_solver.model.functions import Function
@@ -29,13 +33,19 @@ def _size_of(function: Function, snapshot: Snapshot) -> float:
 
 
 def _subdivided_product(function: Function, snapshot: Snapshot, accuracy: float) -> Subdivision:
-    """On a mesh. At a jump, the errors of the pieces mostly cancel."""
+    """On a mesh."""
 
     def sample(pieces: Patches, carried: Array) -> Array:
         return function(pieces.inner_coordinates) * carried[0]
 
     allowed = _size_of(function, snapshot) * quadrature_allowance(accuracy, function.smooth)
     return subdivide(snapshot.space, sample, allowed, snapshot.values[None])
+
+
+@lru_cache(maxsize=16)  # a run asks at every step
+def _loads(function: Function, cells: Cells, degree: int, team: Team, accuracy: float) -> Array:
+    home = Patches(cells, degree, team)
+    return atoms_of(function, home, max(accuracy / 30, 1e-14)).loads(home)
 
 
 def resolve_product(function: Function, snapshot: Snapshot, accuracy: float) -> tuple[Fit, float]:
@@ -58,8 +68,8 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
     """To about `accuracy` times the size of f."""
     home, density = snapshot.space, snapshot.values
     if isinstance(home, Patches):
-        pieces = _subdivided_product(function, snapshot, accuracy)
-        return float(integral(pieces.patches, pieces.values))
+        loads = _loads(function, home.cells, home.degree, home.team, accuracy)
+        return float(home.team.sum(home.nodal(density) @ loads))
     fitted, size = resolve_product(function, snapshot, accuracy)
     if fitted.converged:
         return float(fitted.values @ fitted.space.weights)

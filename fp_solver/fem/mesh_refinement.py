@@ -89,7 +89,7 @@ def _improved(space: MeshSpace, fields: Array, target: float, pollution: float) 
         if size <= room and (marked.any() or degree > space.degree):
             plans.append((cost, degree, marked, left / share))
     if shape.kind == "quadrilateral" and not (plans and left.sum() < 3 * target):
-        return MeshSpace(layout.refined(*_triangulated(layout.whole)), space.degree + 2)
+        return MeshSpace(layout.refined(*triangulated(layout.whole)), space.degree + 2)
     if not plans:
         return space
     _, degree, marked, excess = min(plans, key=lambda plan: plan[0])
@@ -104,7 +104,7 @@ def _improved(space: MeshSpace, fields: Array, target: float, pollution: float) 
     return MeshSpace(layout.refined(*split(layout.whole, marked, corners, levels)), degree)
 
 
-def _triangulated(mesh: Mesh) -> tuple[Mesh, Array, Array]:
+def triangulated(mesh: Mesh) -> tuple[Mesh, Array, Array]:
     """dolfinx splits no quadrilaterals. Two triangles of twice the order are exactly one."""
     halves, count = np.array([[0, 1, 3], [0, 2, 3]]), len(mesh.cells)
     parents = np.repeat(np.arange(count), 2)

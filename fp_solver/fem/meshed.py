@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.errors import InputError
+from fp_solver.errors import InputError, ToleranceError
 from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
-from fp_solver.fem.mesh_refinement import Refiner, can_split, first_degree, most_nodes, split
+from fp_solver.fem.mesh_refinement import (
+    Refiner,
+    can_split,
+    first_degree,
+    most_nodes,
+    split,
+    triangulated,
+)
+from fp_solver.fem.patches import Patches
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.spikes import energy_spikes
 from fp_solver.fem.start import Start
 from fp_solver.fem.team import Team
 from fp_solver.fem.tiled import TiledSpace
@@ -17,6 +26,7 @@ from fp_solver.geometry.domain import MeshDomain
 from fp_solver.geometry.mesh import Mesh
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.functions import describe_point
 
 CELL_SHARE = 0.45  # of the accuracy, for the scout's indicator
 HEADROOM = {1: 10.0, 2: 4.0, 3: 1.5}
@@ -37,6 +47,16 @@ def first_space(case: Case, accuracy: float, team: Team) -> MeshSpace:
     degree = case.mesh.degree or max(
         round(first_degree(shape.kind, dimension, accuracy) * coarseness), 3
     )
+    hides = energy_spikes(case, mesh.cells, accuracy)
+    while (hidden := hides(Patches(mesh.cells, degree))).any():
+        too_many = len(mesh.cells) * shape.node_count(degree) > room / 4
+        if case.mesh.degree or shape.kind == "hexahedron" or too_many:
+            place = describe_point(mesh.cells.corners[hidden.argmax()].mean(axis=0))
+            raise ToleranceError(
+                f"the energy has a spike near {place} that falls between the mesh's points. "
+                "Mesh the domain more finely there"
+            )
+        mesh = (split(mesh, hidden) if can_split(mesh) else triangulated(mesh))[0]
     if len(mesh.cells) * shape.node_count(degree) > room * (2 if case.mesh.degree else 1):
         raise InputError(
             f"The problem is too large for memory: {len(mesh.cells):,} cells of degree {degree}. "

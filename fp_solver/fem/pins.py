@@ -23,15 +23,7 @@ class Pins:
     def __init__(self, case: Case, accuracy: float, points: Array, masses: Array) -> None:
         self._limits = case.box.bounds
         self._threshold = 0.1 * accuracy * case.temperature
-        # A convolution is smoother than its density, so it needs no edges of its own.
-        self._functions = [
-            _over_time(case, case.moving_potential)
-            if term.name == "potential" and case.moving_potential
-            else _shape_of_term(term, points, masses)
-            for term in case.energy_terms
-            if not isinstance(term, Interaction)
-        ]
-        self._forces = [_over_time(case, force) for force in case.forces]
+        self._functions, self._forces = shapes_of(case, points, masses)
         self.smooth = all(function.smooth for function in self._functions + self._forces)
         self.found = [np.empty(0)] * case.dimension
         self._searched = np.zeros((case.dimension, 2))
@@ -82,6 +74,19 @@ class Pins:
                 "it has no gradient there. Smooth the step, as with tanh(x / width), or put a "
                 "wall there with [domain] box."
             )
+
+
+def shapes_of(case: Case, points: Array, masses: Array) -> tuple[list[Function], list[Function]]:
+    """Functions with the kinks and spikes of the energy's terms, and of the forces."""
+    # A convolution is smoother than its density, so it needs no edges of its own.
+    terms = [
+        _over_time(case, case.moving_potential)
+        if term.name == "potential" and case.moving_potential
+        else _shape_of_term(term, points, masses)
+        for term in case.energy_terms
+        if not isinstance(term, Interaction)
+    ]
+    return terms, [_over_time(case, force) for force in case.forces]
 
 
 def _over_time(case: Case, drive: Drive) -> Function:

@@ -40,10 +40,10 @@ def subdivide(
         values = sample(patches, carried)
         errors = patches.detail(values)[1]
         total, count = team.sum(np.array([errors.sum(), len(errors)]))
-        latest = Subdivision(patches, carried, values, errors, total <= allowed)
         chosen = (errors > max(allowed / count, team.max(errors.max()) / 300)) & (total > allowed)
         chosen |= hides(patches) if hides else False
         added = team.sum(int(chosen.sum()))
+        latest = Subdivision(patches, carried, values, errors, total <= allowed and not added)
         if not added or (count + growth * added) * len(patches.tables.weights) > room:
             break
         patches, carried = patches.split(chosen, carried)

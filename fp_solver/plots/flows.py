@@ -46,27 +46,28 @@ def current_figure(
 
 
 def exits_figure(result: Result) -> Figure:
-    """Between the steps, each curve is interpolated."""
-    from scipy.interpolate import CubicHermiteSpline, PchipInterpolator  # slow to load
+    """Between the steps, each curve is interpolated. Over the first, it is not known."""
+    from scipy.interpolate import CubicHermiteSpline  # slow to load
 
     history = result.history
     last = np.searchsorted(-history["mass"], -LEAST_SHOWN) + 1
     time = history["time"][:last]
-    dense = np.interp(np.linspace(0, len(time) - 1, 400), np.arange(len(time)), time)
+    later = np.interp(np.linspace(1, len(time) - 1, 400), np.arange(len(time)), time)
     figure, ((left, right),) = panels(1, 2, 2.8, 2.1)
-    survival = np.ones(len(dense))
+    survival = np.ones(len(later))
     for name in result.case.exits:
-        exits, flux = history[f"exit_{name}"][:last], history[f"flux_{name}"][:last].copy()
-        flux[0] = np.nan_to_num(flux[0], nan=PchipInterpolator(time, exits)(0, 1))
-        curve = CubicHermiteSpline(time, exits, flux)
-        survival -= curve(dense)
+        exits, flux = (history[f"{kind}_{name}"][:last] for kind in ("exit", "flux"))
+        curve = CubicHermiteSpline(time, exits, np.nan_to_num(flux))
+        survival -= curve(later)
         # A label that starts with _ is left out of the legend, and a $ begins mathematics.
-        label = "through " + name.replace("$", r"\$")
-        (line,) = left.plot(dense, curve(dense), label=label)
-        later = dense[dense >= time[1]]
+        (line,) = left.plot(later, curve(later), label="through " + name.replace("$", r"\$"))
+        left.plot(time[:2], exits[:2], ":", color=line.get_color())
         right.plot(later, curve(later, 1).clip(0), color=line.get_color())
         right.plot(time[1:], flux[1:], ".", color=line.get_color(), markersize=4)
-    left.plot(dense, survival, color="0.15", label="survival")
+    left.plot(later, survival, color="0.15", label="survival")
+    left.plot(time[:2], history["mass"][:2], ":", color="0.15")
+    if (early := 1 - history["mass"][1]) > 0.01:
+        right.set_title(f"{early:.0%} left before the first point", color="0.4")
     left.set(xlabel="t", ylabel="probability", ylim=(0, 1.02), xlim=(0, time[-1]))
     left.legend()
     right.set(

@@ -1,5 +1,6 @@
 """Schedules, moving potentials, forces and absorbing walls, against closed forms."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import mpmath
@@ -199,3 +200,13 @@ def test_the_plain_rows_of_the_table_of_other_dynamics(make_case):
     assert fp.steady(wells).states[0].observables["right"] == pytest.approx(0.5, abs=1e-10)
     point = fp.solve(make_case(initial=fp.Point([0.3]), end_time=0.02))
     assert l1(point, stats.norm(0.3, np.sqrt(0.02)).pdf(X)) < 1e-6 and point.density(X).min() >= 0
+
+
+def test_a_strong_drift_sweeps_all_the_mass_out(make_case):
+    walls = fp.Box([[0, 1]], absorbing=["x_min", "x_max"])
+    case = make_case(
+        temperature=0.02, force=[1], domain=walls, initial=fp.Point([0.5]), end_time=20.0
+    )
+    assert fp.solve(case).exit["mean_time"] == pytest.approx(0.5, abs=1e-6)
+    (state,) = fp.steady(replace(case, tolerance=1e-6)).states
+    assert sum(state.exit_rates.values()) == pytest.approx(12.5 + 0.02 * np.pi**2, rel=1e-5)

@@ -231,3 +231,30 @@ def test_a_box_as_a_mesh_meets_its_tolerance(make_case, periodic):
         tolerance=1e-7,
     )
     assert exact.l1_error(fp.solve(case), exact.heat(0.2, (0, 1), 0.3, periodic)) < 1e-7
+
+
+@pytest.mark.parametrize("kind", ["triangle", "quadrilateral"])
+def test_a_narrow_well_between_the_points_is_found(make_case, kind):
+    well = "x - 4 * exp(-((x - 0.31)**2 + (y - 0.57)**2) / 0.004**2)"
+    case = make_case(
+        "xy", potential=well, domain=fp.Box([[0, 1]] * 2), end_time=30.0, times=[], tolerance=1e-3
+    )
+    meshed = fp.solve(replace(case, domain=grid_domain(kind, [2, 2]), initial=fp.Density("1")))
+    assert meshed.at[-1]["mean"] == pytest.approx(
+        fp.steady(case, rates=False).states[0].mean, abs=2e-4
+    )
+
+
+def test_thin_strips_count_in_full_in_a_start_and_in_an_observable(make_case):
+    square, strip = grid_domain("triangle", [2, 2]), "(abs(x - 0.3) < 0.002)"
+    observables = {"right": "x > 0.123", "edge": "x > 0.99", "strip": strip}
+    even = fp.solve(
+        make_case(
+            "xy", domain=square, initial=fp.Density("1"), observables=observables, tolerance=1e-8
+        )
+    )
+    for entry in even.at:
+        assert list(entry["observables"].values()) == pytest.approx([0.877, 0.01, 0.004], abs=1e-8)
+    case = make_case(initial=fp.Density(f"1 + 100 * {strip}"), domain=fp.Box([[0, 1]]), times=[0.1])
+    line, result = fp.solve(case), fp.solve(replace(case, variables=["x", "y"], domain=square))
+    assert mesh_error(result, lambda points, time: line.density(points[:, 0], time)) < 1e-6
