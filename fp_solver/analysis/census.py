@@ -32,10 +32,9 @@ class Census:
         self._unturned = waves_across(motions.turns)
         self._unmoved = waves_across([*motions.turns, motions.shifts / lengths.max()])
 
-    def add(self, trial: Trial) -> bool:
-        """Whether the state is new."""
+    def mark(self, trial: Trial) -> Array:
         single, double = (_coefficients(trial, k * self._unturned) for k in (1, 2))
-        mark = np.hstack(
+        return np.hstack(
             [
                 trial.free_energy / trial.temperature,
                 _coefficients(trial, self._unmoved),
@@ -43,6 +42,10 @@ class Census:
                 double * single.conj() ** 2,  # which tells a state from its mirror image
             ]
         )
+
+    def add(self, trial: Trial) -> bool:
+        """Whether the state is new."""
+        mark = self.mark(trial)
         if any(abs(mark - known).max() < self._slack for known in self._marks):
             return False
         self.trials.append(trial)

@@ -46,7 +46,7 @@ def box_ground(settler: Settler) -> tuple[Trial | None, Ground]:
     """With a first minimum, if one was found."""
     case, bounds, accuracy = settler.case, settler.bounds, ACCURACY[settler.case.dimension]
     settler.motions = find_motions(case, bounds)
-    _make_room_for_waves(settler)
+    make_room_for_waves(settler)
     try:
         first, _ = settler.adapt(settler.first(), accuracy, descend=True)
         bounds = _hull(first.space.bounds, bounds) if settler.confined else first.space.bounds
@@ -121,7 +121,7 @@ def _scattered_wells(patches: Patches, heights: Array) -> Array:
     return points[wells[np.argsort(heights[wells])][: MOST_WELLS // 4]]
 
 
-def _make_room_for_waves(settler: Settler) -> None:
+def make_room_for_waves(settler: Settler) -> None:
     """A kernel may make waves grow that are far shorter than anything in the state itself."""
     case = settler.case
     bounds = np.where(case.box.periodic[:, None], case.box.bounds, settler.bounds)

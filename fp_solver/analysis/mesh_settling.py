@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fp_solver.analysis.settling import Settler
+from fp_solver.analysis.settling import Carrier, Settler
 from fp_solver.analysis.trial import Trial
 from fp_solver.fem.fitting import quadrature_allowance
 from fp_solver.fem.mesh_refinement import first_degree
@@ -53,9 +53,13 @@ class MeshSettler(Settler):
             degree -= 1
         return Patches(cells[team.share(len(cells))], degree, team)
 
-    def adapt(self, trial: Trial, accuracy: float, descend: bool) -> tuple[Trial, bool]:
+    def adapt(
+        self, trial: Trial, accuracy: float, descend: bool, carry: Carrier | None = None
+    ) -> tuple[Trial, bool]:
         def sample(patches: Patches, _: Array) -> Array:
             nonlocal trial
+            if carry:
+                return (trial := carry(patches)).density
             moved = trial if patches is trial.space else self.move(trial, patches, rough=True)
             trial = self._solve(moved, max(np.sqrt(accuracy) / 30, accuracy), descend).trial
             return trial.density

@@ -1,5 +1,6 @@
 """Takes a candidate to a stationary state on a mesh that holds it, and estimates the error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,8 @@ NO_STATE = (
     "no finite integral, so the mass spreads or drifts away for ever. Add weight_decay, a "
     "potential that grows in every direction, or walls with [domain] box."
 )
+
+type Carrier = Callable[[Any], Trial]  # one given state, on any space
 
 
 class NoState(InputError):
@@ -159,12 +162,16 @@ class Settler:
             raise Lost
         return best
 
-    def adapt(self, trial: Trial, accuracy: float, descend: bool) -> tuple[Trial, bool]:
-        """Solves the problem on each mesh in turn, until one holds its own solution."""
+    def adapt(
+        self, trial: Trial, accuracy: float, descend: bool, carry: Carrier | None = None
+    ) -> tuple[Trial, bool]:
+        """Solves on each mesh in turn, until one holds its own solution, or what `carry` gives."""
         escapes, drift = 0, 0
 
         def heights(space: BoxSpace) -> Array:
             nonlocal trial, escapes, drift
+            if carry:
+                return (trial := carry(space)).heights
             moved = trial if space is trial.space else self.move(trial, space, rough=True)
             trial = self._solve(moved, max(np.sqrt(accuracy) / 30, accuracy), descend).trial
             if not self.confined or not descend:

@@ -12,6 +12,7 @@ from fp_solver.analysis.search import find_states
 from fp_solver.analysis.settling import NO_STATE, Lost, Settled, Settler
 from fp_solver.analysis.stability import Stability, stability
 from fp_solver.analysis.states import StationaryState, SteadyResult
+from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem import indicators
 from fp_solver.fem.expectation import expectation
@@ -121,9 +122,9 @@ def rate_notes(subject: str, verdict: Stability, tolerance: float) -> list[str]:
     return []
 
 
-def _sound_moments(state: Settled, tolerance: float) -> int:
+def sound_moments(trial: Trial, tolerance: float) -> int:
     """The highest order, up to 2, that the mass beyond the mesh leaves accurate."""
-    space, density = state.trial.space, state.trial.density
+    space, density = trial.space, trial.density
     if not hasattr(space, "axes"):  # a mesh holds all of its domain
         return 2
     lost = np.zeros(2)
@@ -139,7 +140,7 @@ def _describe(
 ) -> StationaryState:
     trial, stable = state.trial, not verdict.unstable_modes
     mean, covariance = moments(trial.space, trial.density)
-    order = _sound_moments(state, settler.tolerance)
+    order = sound_moments(trial, settler.tolerance)
     known = bool(np.isfinite(verdict.slowest) and verdict.error <= USELESS)
     dual = dual_objective(trial.variation, trial.density, trial.temperature, trial.log_normaliser)
     observed = settler.case.observed_functions().items()

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
-from fp_solver.evolution.passes import Keeper
-from fp_solver.evolution.result import Result
 from fp_solver.io.folder import Folder
+from fp_solver.io.result_file import AnyResult
 
 LEAST_INTERVAL = 0.5  # seconds between checkpoints
 TIME_SHARE = 0.04  # of the run, at most, goes to writing them
@@ -17,7 +16,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def checkpoints(folder: Folder) -> Iterator[Keeper]:
+def checkpoints(folder: Folder) -> Iterator[Callable[[Callable[[], AnyResult]], None]]:
     """A first signal ends the run after its step, with a checkpoint. A second acts at once."""
     due, caught = perf_counter() + LEAST_INTERVAL, 0
     in_main = threading.current_thread() is threading.main_thread()
@@ -33,7 +32,7 @@ def checkpoints(folder: Folder) -> Iterator[Keeper]:
         caught = number
         restore()
 
-    def keep(so_far: Callable[[], Result]) -> None:
+    def keep(so_far: Callable[[], AnyResult]) -> None:
         nonlocal due, caught
         number, is_due = folder.team.max([caught, (began := perf_counter()) > due])
         if number or is_due:

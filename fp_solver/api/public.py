@@ -1,17 +1,21 @@
 """Every public name. The package hands these out on first use."""
 
+from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.analysis import lsi, steady
+from fp_solver.api.branches import branches
 from fp_solver.api.outputs import export, plot, save
 from fp_solver.api.particles import finite_step, simulate, validate
 from fp_solver.api.run import resume, solve
+from fp_solver.api.sweep import sweep
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result
 from fp_solver.geometry.domain import MeshDomain
 from fp_solver.io.case_file import load_case
 from fp_solver.io.mesh_file import load_mesh
 from fp_solver.io.result_file import read_result as load
+from fp_solver.io.sweep_result import SweepResult
 from fp_solver.io.table_file import load_table
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
@@ -26,6 +30,7 @@ from fp_solver.validation.verdict import Verdict
 
 __all__ = [
     "Box",
+    "BranchesResult",
     "Case",
     "Density",
     "EnergyTerm",
@@ -46,8 +51,10 @@ __all__ = [
     "SquaredLoss",
     "StationaryState",
     "SteadyResult",
+    "SweepResult",
     "ToleranceError",
     "Verdict",
+    "branches",
     "export",
     "finite_step",
     "load",
@@ -61,6 +68,7 @@ __all__ = [
     "simulate",
     "solve",
     "steady",
+    "sweep",
     "tabulated",
     "validate",
 ]

@@ -17,6 +17,7 @@ from fp_solver.fem.team import Team
 from fp_solver.io.document import differing_key
 from fp_solver.io.folder import Folder, holding
 from fp_solver.io.result_file import FILE_NAME, read_result
+from fp_solver.io.sweep_result import SweepResult
 from fp_solver.model.arrays import number, numbers
 from fp_solver.model.case import Case
 
@@ -58,13 +59,15 @@ def resume(
     overrides: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     *,
-    case: Case | None = None,
+    case: Any = None,
+    workers: int | None = None,
     comm: Any = None,
-) -> Result:
-    """Finishes the run in `folder`, on any number of ranks, and writes it there.
+) -> Any:
+    """Finishes the run or the sweep in `folder`, on any number of ranks, and writes it there.
 
     `overrides` may set "solve.end_time" to extend it, "solve.times" to save more times, and
     "solve.tolerance". A `case` that holds Python code must be given again: no file holds code.
+    A sweep takes no overrides, and its `progress` and `workers` are as for `sweep`.
     """
     path, team = Path(folder), Team(comm)
     path = path.parent if path.name == FILE_NAME else path
@@ -73,8 +76,16 @@ def resume(
     with holding(path, team) as held:
         with team.jointly():
             earlier = read_result(path)
+        if isinstance(earlier, SweepResult):
+            from fp_solver.api.sweep import resume_sweep  # which imports this module
+
+            if overrides:
+                raise InputError("A sweep resumes as it began. For other settings, sweep again.")
+            return resume_sweep(earlier, held, case, workers, progress)
         if not isinstance(earlier, Result):
-            raise InputError(f"{path} is not the result of a run, and only a run can be resumed.")
+            raise InputError(
+                f"{path} is not the result of a run, and only a run or a sweep can be resumed."
+            )
         if case is not None and (key := differing_key(case, earlier.case)):
             raise InputError(f"The run in {path} is of another problem: its {key} differs.")
         case = _extended(case or earlier.case, earlier, overrides or {})

@@ -12,12 +12,15 @@ import numpy as np
 import fp_solver as fp
 from fp_solver.cli.progress import progress_bar
 from fp_solver.cli.ranks import is_first, world
+from fp_solver.cli.surveys import print_branches, print_sweep
 from fp_solver.cli.tables import print_lsi, print_particles, print_run, print_steady, print_verdict
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.io.case_file import parse_setting
 from fp_solver.io.examples import copy_example, list_examples
 from fp_solver.io.folder import holding
+from fp_solver.io.sweep_result import OK
 from fp_solver.io.table_file import TABLE_SUFFIXES
+from fp_solver.io.values import parse_over
 
 FRAMES = 40
 
@@ -39,14 +42,44 @@ def run(path: Path, out: Path | None, settings: list[str], animate: bool) -> Non
     _deliver(solve, partial(print_run, times=shown), folder, animate, Team(world()))
 
 
-def resume(path: Path, settings: list[str], animate: bool) -> None:
+def resume(path: Path, settings: list[str], animate: bool, workers: int | None) -> int:
     folder = path.parent if path.is_file() else path
+    swept = (folder / "sweep.csv").exists()
 
     def solve() -> fp.Result:
-        with progress_bar(None) as progress:
-            return fp.resume(folder, dict(map(parse_setting, settings)), progress, comm=world())
+        with progress_bar(None, swept) as progress:
+            overrides = dict(map(parse_setting, settings))
+            return fp.resume(folder, overrides, progress, workers=workers, comm=world())
 
-    _deliver(solve, print_run, folder, animate, Team(world()))
+    def show(result: Any) -> None:
+        (print_sweep if isinstance(result, fp.SweepResult) else print_run)(result)
+
+    return _status(_deliver(solve, show, folder, animate, Team(world())))
+
+
+def sweep(
+    swept: str, path: Path, out: Path | None, settings: list[str], over: list[str], **options: Any
+) -> int:
+    folder = out or Path("results", f"{path.stem}-sweep")
+    given = {key: value for key, value in options.items() if value is not None}
+    given |= {"overrides": dict(map(parse_setting, settings)), "folder": folder, "comm": world()}
+
+    def compute() -> fp.SweepResult:
+        with progress_bar(None, counts_points=True) as progress:
+            return fp.sweep(swept, path, parse_over(over), progress=progress, **given)
+
+    return _status(_deliver(compute, print_sweep, folder, team=Team(world())))
+
+
+def _status(result: Any) -> int:
+    """A sweep of validate fails if any of its points does."""
+    return int(isinstance(result, fp.SweepResult) and any(x["status"] != OK for x in result.rows))
+
+
+def branches(path: Path, out: Path | None, settings: list[str], over: list[str]) -> None:
+    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    folder = out or Path("results", f"{case.name}-branches")
+    _deliver(partial(fp.branches, case, parse_over(over)), print_branches, folder)
 
 
 def steady(path: Path, out: Path | None, settings: list[str]) -> None:
@@ -110,7 +143,7 @@ def _deliver(
             if error.result is None:
                 raise
             result, failure = error.result, error
-        if not isinstance(result, fp.Result):  # which has written itself
+        if not isinstance(result, fp.Result | fp.SweepResult):  # which have written themselves
             held.write(result)
         if is_first():
             if held.sibling:

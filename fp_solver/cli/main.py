@@ -5,12 +5,13 @@ import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from fp_solver import __version__
 from fp_solver.cli.ranks import is_first, world
 from fp_solver.errors import InputError, ToleranceError
 
-DISTRIBUTED = ("run", "resume", "steady", "lsi")
+DISTRIBUTED = ("run", "resume", "steady", "lsi", "sweep")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,14 +30,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             works = command in DISTRIBUTED or is_first()
             return (works and getattr(commands, command)(**options)) or 0
     except ToleranceError as error:
-        return _fail(f"tolerance not reached. {error}", 1)
+        swept = hasattr(error.result, "rows")  # whose points fail for other reasons too
+        return _fail("tolerance not reached. " * (not swept) + str(error), 1)
     except (InputError, OSError) as error:
         return _fail(f"error: {error}", 2)
     except MemoryError:
         return _fail("error: The problem is too large for memory. Loosen solve.tolerance.", 2)
     except KeyboardInterrupt:
         return _fail(
-            "interrupted." + " fp-solver resume goes on." * (command in ("run", "resume")), 130
+            "interrupted." + " fp-solver resume goes on." * (command in ("run", "resume", "sweep")),
+            130,
         )
 
 
@@ -55,15 +58,19 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fp-solver {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, purpose: str, default_out: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(
+    def command(
+        name: str, purpose: str, default_out: str, group: Any = commands
+    ) -> argparse.ArgumentParser:
+        added = group.add_parser(
             name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
         )
         added.add_argument("--out", type=Path, metavar="DIR", help=f"default: {default_out}")
         return added
 
-    def solver(name: str, purpose: str, out: str, source: str) -> argparse.ArgumentParser:
-        added = command(name, purpose, out)
+    def solver(
+        name: str, purpose: str, out: str, source: str, group: Any = commands
+    ) -> argparse.ArgumentParser:
+        added = command(name, purpose, out, group)
         added.add_argument("path", type=Path, metavar="CASE", help=source)
         settable(added, "replace a value of the case, as in solve.tolerance=1e-9")
         return added
@@ -90,6 +97,62 @@ def _parser() -> argparse.ArgumentParser:
         "results/<case>-lsi",
         f"{toml}, or a CSV or NPZ table of a log-density",
     )
+    _add_lsi_options(lsi)
+    particles = solver("particles", "run noisy gradient descent", "results/<case>-particles", toml)
+    validate = solver(
+        "validate", "hold particles against the density", "results/<case>-validate", toml
+    )
+    _add_validate_options(validate)
+    branches = solver(
+        "branches",
+        "follow the stationary states in one key, and locate transitions",
+        "results/<case>-branches",
+        toml,
+    )
+    _add_over(
+        branches,
+        "KEY=A:B",
+        "temperature, weight_decay or parameters.NAME, over a:b, lin:a:b:n or log:a:b:n",
+    )
+    purpose = "run a command for each value of one key or two"
+    sweep = commands.add_parser("sweep", help=purpose, description=f"{purpose.capitalize()}.")
+    choices = sweep.add_subparsers(dest="swept", required=True, metavar="COMMAND")
+    swept = {
+        name: solver(name, f"sweep {name}", "results/<case>-sweep", toml, choices)
+        for name in ("run", "steady", "lsi", "particles", "validate")
+    }
+    for each in swept.values():
+        _add_over(each, "KEY=VALUES", "a,b,c, lin:a:b:n or log:a:b:n; once or twice")
+    _add_lsi_options(swept["lsi"])
+    _add_validate_options(swept["validate"])
+    plot = command("plot", "draw a saved result's figures again", "the result's folder")
+    plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
+    purpose = "finish a stopped run or sweep, or extend a finished run"
+    resume = commands.add_parser("resume", help=purpose, description=f"{purpose.capitalize()}.")
+    resume.add_argument("path", type=Path, metavar="DIR", help="a run's folder")
+    settable(resume, "solve.end_time, solve.times or solve.tolerance")
+    for parallel in (particles, validate, resume, *swept.values()):
+        parallel.add_argument(
+            "--workers", type=int, metavar="K", help="processes. Default: one a core"
+        )
+    for drawing in (plot, resume):
+        drawing.add_argument(
+            "--animate", action="store_true", help="also draw a GIF of the saved times"
+        )
+
+    export = command("export", "write a saved result's densities for ParaView", "DIR/paraview")
+    export.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
+
+    example = command("example", "copy out a bundled case, or list them", "the current folder")
+    example.add_argument("name", nargs="?", metavar="NAME")
+    return parser
+
+
+def _add_over(parser: argparse.ArgumentParser, form: str, purpose: str) -> None:
+    parser.add_argument("--over", action="append", required=True, metavar=form, help=purpose)
+
+
+def _add_lsi_options(lsi: argparse.ArgumentParser) -> None:
     lsi.add_argument(
         "--result",
         type=Path,
@@ -108,10 +171,9 @@ def _parser() -> argparse.ArgumentParser:
         help="run the case, and find the least constant on the way",
     )
     lsi.add_argument("--eigenvalues", type=int, default=4, metavar="N", help="how many: default 4")
-    particles = solver("particles", "run noisy gradient descent", "results/<case>-particles", toml)
-    validate = solver(
-        "validate", "hold particles against the density", "results/<case>-validate", toml
-    )
+
+
+def _add_validate_options(validate: argparse.ArgumentParser) -> None:
     validate.add_argument(
         "--particles",
         type=Path,
@@ -130,24 +192,3 @@ def _parser() -> argparse.ArgumentParser:
     validate.add_argument(
         "--study", action="store_true", help="also fit the error against the count and the step"
     )
-    for parallel in (particles, validate):
-        parallel.add_argument(
-            "--workers", type=int, metavar="K", help="processes. Default: one a core"
-        )
-    plot = command("plot", "draw a saved result's figures again", "the result's folder")
-    plot.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
-    purpose = "finish a stopped run, or extend a finished one"
-    resume = commands.add_parser("resume", help=purpose, description=f"{purpose.capitalize()}.")
-    resume.add_argument("path", type=Path, metavar="DIR", help="a run's folder")
-    settable(resume, "solve.end_time, solve.times or solve.tolerance")
-    for drawing in (plot, resume):
-        drawing.add_argument(
-            "--animate", action="store_true", help="also draw a GIF of the saved times"
-        )
-
-    export = command("export", "write a saved result's densities for ParaView", "DIR/paraview")
-    export.add_argument("path", type=Path, metavar="DIR", help="a result's folder")
-
-    example = command("example", "copy out a bundled case, or list them", "the current folder")
-    example.add_argument("name", nargs="?", metavar="NAME")
-    return parser

@@ -12,7 +12,7 @@ from fp_solver.evolution.passes import Progress
 
 
 @contextmanager
-def progress_bar(end: float | None) -> Iterator[Progress]:
+def progress_bar(end: float | None, counts_points: bool = False) -> Iterator[Progress]:
     """Shown only on a terminal. Without the `end` time, it shows just the time reached."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     console = Console(stderr=True)
@@ -24,4 +24,7 @@ def progress_bar(end: float | None) -> Iterator[Progress]:
             again = f", pass {attempt}" if attempt > 1 else ""
             bar.update(task, completed=time, description=f"t = {time:<8.4g}{goal}{again}")
 
-        yield show
+        def count(done: float, points: int) -> None:
+            bar.update(task, completed=done, total=points, description=f"{done} of {points} points")
+
+        yield count if counts_points else show

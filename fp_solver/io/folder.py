@@ -18,6 +18,7 @@ from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.io.result_file import FILE_NAME, AnyResult, write_result
+from fp_solver.io.tidy import tidy_tables
 from fp_solver.particles.result import ParticleResult
 
 FIGURES = (
@@ -37,11 +38,24 @@ FIGURES = (
     "study",
     "exits",
     "current",
+    "sweep",
+    "branches",
 )
 TABLES = (FILE_NAME, "summary.json", "history.csv")
+TIDY_TABLES = ("sweep.csv", "branches.csv", "critical.csv")
 PICTURES = ("density.gif", *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")))
 
 _held: dict[tuple[Path, int], "Folder"] = {}
+_locks: set[int] = set()
+
+
+def _drop_inherited_locks() -> None:
+    """A forked worker would else keep the folder locked after its parent was killed."""
+    while _locks:
+        os.close(_locks.pop())
+
+
+os.register_at_fork(after_in_child=_drop_inherited_locks)
 
 
 def require_writable(folder: Path) -> None:
@@ -71,7 +85,7 @@ def _locked(path: Path) -> Iterator[None]:
     require_writable(path)
     created = [each for each in (path, *path.parents) if not each.exists()]
     path.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDONLY)
+    _locks.add(descriptor := os.open(path, os.O_RDONLY))
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -86,6 +100,7 @@ def _locked(path: Path) -> Iterator[None]:
         with suppress(OSError):  # it has been written to
             for each in created:
                 each.rmdir()
+        _locks.discard(descriptor)
         os.close(descriptor)
 
 
@@ -97,17 +112,23 @@ class Folder:
         self.sibling: Path | None = None  # where an earlier result was moved to
         # A result that reaches this time takes the place of what is there. Any other moves it.
         self.supersedes_from = np.inf
+        self.written: AnyResult | None = None
 
     def write(self, result: AnyResult) -> None:
         """Whole files take the old ones' places, so that a full disk leaves those as they were."""
+        if result is self.written:
+            return
         if self.team.rank:
             with self.team.jointly():
                 return write_result(result, io.BytesIO())
         tables = TABLES if isinstance(result, Result | ParticleResult) else TABLES[:2]
-        drafts = {self.path / f".{name}.partial": self.path / name for name in tables}
+        texts = tidy_tables(result)
+        drafts = {self.path / f".{name}.partial": self.path / name for name in (*texts, *tables)}
         try:
             with self.team.jointly():
-                _write_drafts(result, *drafts)
+                for draft, text in zip(drafts, texts.values(), strict=False):
+                    draft.write_text(text, "utf-8", newline="")
+                _write_drafts(result, *list(drafts)[len(texts) :])
                 reach = result.history["time"].max(initial=0) if isinstance(result, Result) else 0
                 if reach < self.supersedes_from:
                     self.sibling = _set_aside(self.path)
@@ -115,10 +136,12 @@ class Folder:
                 for draft, final in drafts.items():
                     draft.replace(final)
                 self.supersedes_from = 0
+            self.written = result if self.team.comm is None else None
         except OSError as error:
             raise OSError(
                 f"{self.path} can't be written to: {error.strerror or error}. What it held is "
-                "unharmed. Make room, and run the command again, or for a run fp-solver resume."
+                "unharmed. Make room, and run the command again, or for a run or a sweep "
+                "fp-solver resume."
             ) from None
         finally:
             self._remove([draft.name for draft in drafts])
@@ -126,7 +149,7 @@ class Folder:
     def take_back(self) -> None:
         """Leaves it as it was before the first `write`."""
         if self.team.rank == 0 and self.supersedes_from == 0:
-            self._remove(TABLES)
+            self._remove([*TABLES, *TIDY_TABLES])
             if self.sibling is not None:
                 for path in list(self.sibling.iterdir()):
                     path.rename(self.path / path.name)
@@ -180,7 +203,8 @@ def _cell(value: float) -> str:
 
 def _set_aside(folder: Path) -> Path | None:
     """Only a result's own files move, since the folder may hold the user's too."""
-    earlier = [folder / name for name in (*PICTURES, *TABLES[::-1]) if (folder / name).exists()]
+    names = (*PICTURES, *TIDY_TABLES, *TABLES[::-1])
+    earlier = [folder / name for name in names if (folder / name).exists()]
     if not earlier:
         return None
     base = folder if folder.name not in ("", "..") else folder.resolve()

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import h5py
 import numpy as np
 
+from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.shapes import Shapes
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
@@ -21,6 +22,7 @@ from fp_solver.io.document import case_from_document, document_from_case
 from fp_solver.io.files import require_file
 from fp_solver.io.run_file import read_run, write_run
 from fp_solver.io.snapshot_file import SnapshotReader, SnapshotWriter
+from fp_solver.io.sweep_result import SweepResult
 from fp_solver.particles.result import ParticleResult
 from fp_solver.validation.verdict import Verdict
 
@@ -31,10 +33,14 @@ FORMATS = {
     LsiResult: "fp-solver lsi",
     ParticleResult: "fp-solver particles",
     Verdict: "fp-solver validate",
+    SweepResult: "fp-solver sweep",
+    BranchesResult: "fp-solver branches",
 }
 FORMAT_VERSION = 2
 
-type AnyResult = Result | SteadyResult | LsiResult | ParticleResult | Verdict
+type AnyResult = (
+    Result | SteadyResult | LsiResult | ParticleResult | Verdict | SweepResult | BranchesResult
+)
 
 
 class Unstored:
@@ -75,7 +81,9 @@ def write_result(result: AnyResult, target: Any) -> None:
             file.update(times=result.times, positions=result.positions)
         elif isinstance(result, Verdict):
             file["pictures"] = json.dumps(result.pictures)
-        else:
+        elif isinstance(result, BranchesResult):
+            writer.write_all(file, "states", result.snapshots)
+        elif isinstance(result, LsiResult):
             shapes = result.shapes
             file["frame"] = shapes.frame
             writer.write(file, "log_density", shapes.log_density)
@@ -126,7 +134,9 @@ def _read(file: h5py.File, path: Path) -> AnyResult:
         summary["history"] = {name: column[()] for name, column in file["history"].items()}
     elif kind is Verdict:
         summary["pictures"] = json.loads(file["pictures"][()])
-    else:
+    elif kind is BranchesResult:
+        summary["snapshots"] = reader.read_all(file["states"])
+    elif kind is LsiResult:
         summary["shapes"] = Shapes(
             file["frame"][()],
             reader.read(file["log_density"]),

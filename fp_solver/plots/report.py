@@ -6,11 +6,14 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
 from fp_solver.io.result_file import AnyResult
+from fp_solver.io.sweep_result import SweepResult
 from fp_solver.particles.result import ParticleResult
 from fp_solver.plots.animation import write_animation
+from fp_solver.plots.branches import branches_figure
 from fp_solver.plots.density import density_figure, drawn_times, pairs_figure
 from fp_solver.plots.flows import current_figure, exits_figure
 from fp_solver.plots.gap import gap_figure
@@ -20,6 +23,7 @@ from fp_solver.plots.predictor import predictor_figure
 from fp_solver.plots.rates import along_run_figure, rates_figure
 from fp_solver.plots.states import states_figure
 from fp_solver.plots.style import STYLE, time_label
+from fp_solver.plots.sweep import sweep_figure
 from fp_solver.plots.theorems import theorems_figure
 from fp_solver.plots.verdict import verdict_figures
 from fp_solver.validation.verdict import Verdict
@@ -50,6 +54,10 @@ def _figures(result: AnyResult) -> Iterator[tuple[str, Figure]]:
         yield "histograms", histograms_figure(result)
     elif isinstance(result, Verdict):
         yield from verdict_figures(result)
+    elif isinstance(result, SweepResult):
+        yield "sweep", sweep_figure(result)
+    elif isinstance(result, BranchesResult):
+        yield "branches", branches_figure(result)
     else:
         yield "measure", measure_figure(result)
         yield "rates", rates_figure(result)

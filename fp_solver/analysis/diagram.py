@@ -1,0 +1,55 @@
+"""What `branches` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fp_solver.errors import InputError
+from fp_solver.evolution.result import common_summary
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.model.case import Case
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BranchesResult:
+    """docs/sweeps.md says what each entry means."""
+
+    case: Case
+    key: str
+    range: list[float]
+    scale: str  # "lin" or "log"
+    points: list[dict[str, Any]]  # branch by branch, in order along each
+    critical: list[dict[str, Any]]  # by ascending value
+    snapshots: Sequence[Snapshot]  # one a point
+    tolerance: float
+    seconds: float
+    notes: tuple[str, ...]
+    failure: str | None
+
+    @property
+    def error_estimate(self) -> float:
+        """The largest, in L1, of a point that is not critical."""
+        return max((x["error_estimate"] for x in self.points if x["kind"] is None), default=0.0)
+
+    @property
+    def branches(self) -> list[list[dict[str, Any]]]:
+        count = 1 + max((point["branch"] for point in self.points), default=-1)
+        return [[point for point in self.points if point["branch"] == k] for k in range(count)]
+
+    def state(self, index: int) -> Snapshot:
+        """The density of `points[index]`. It can start a run."""
+        if index not in range(-len(self.points), len(self.points)):
+            raise InputError(f"The points are numbered from 0 to {len(self.points) - 1}.")
+        return self.snapshots[index]
+
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        own = ("key", "range", "scale", "critical", "points")
+        return common_summary(self) | {name: getattr(self, name) for name in own}
+
+    def __repr__(self) -> str:
+        found = ", ".join(f"{x['kind']} at {x['value']:.10g}" for x in self.critical)
+        return (
+            f"<BranchesResult of {self.case.name!r} in {self.key}: {len(self.branches)} "
+            f"branch(es), {found or 'no critical value'}>"
+        )

@@ -1,0 +1,67 @@
+"""The bifurcation diagram."""
+
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fp_solver.analysis.diagram import BranchesResult
+from fp_solver.io.tidy import Record, flattened
+from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR, panel_list
+
+MARKS = {"fold": ("s", "0.15"), "branch_point": ("o", "0.15")}
+MOST_LISTED = 6
+
+
+def branches_figure(result: BranchesResult) -> Figure:
+    case = result.case
+    branches = [
+        [flattened(point, case.variables) for point in branch] for branch in result.branches
+    ]
+    titles = {
+        f"{'order' if periodic else 'mean'}_{name}": f"{'order parameter' if periodic else 'mean'} of {name}"
+        for name, periodic in list(zip(case.variables, case.box.periodic, strict=True))[:2]
+    }
+    titles |= {f"observables_{name}": name for name in list(case.observables)[:1]}
+    titles |= {"differential_entropy": "entropy, −E log q", "free_energy": "free energy"}
+    figure, (*panels, key) = panel_list(len(titles) + 1, 2.3, 2.1, 0.1)
+    for axes, (column, title) in zip(panels, titles.items(), strict=True):
+        for branch in branches:
+            _draw_branch(axes, branch, result.key, column)
+        for site in result.critical:
+            if site["kind"] == "first_order":
+                axes.axvline(site["value"], color=THIRD_COLOUR, linewidth=0.9, linestyle=":")
+        axes.set_xlabel(result.key, parse_math=False)
+        axes.set_title(title, parse_math=False)
+        axes.set_xscale("log" if result.scale == "log" else "linear")
+        # What is zero by symmetry is shown so, and not as its round-off.
+        if np.ptp(limits := axes.get_ylim()) < 1e-5:
+            axes.set_ylim(np.mean(limits) - 1, np.mean(limits) + 1)
+    key.set_axis_off()
+    key.plot([], [], "-", color=DENSITY_COLOUR, label="stable")
+    key.plot([], [], "--", color=GIBBS_COLOUR, label="unstable")
+    listed = dict.fromkeys(
+        (x["kind"], f"{x['value']:.7g}" if abs(x["value"]) > x["error_estimate"] else "0")
+        for x in result.critical
+    )
+    for kind, value in [pair for pair in listed if pair[0] != "metastable_crossing"][:MOST_LISTED]:
+        mark, colour = MARKS.get(kind, (":", THIRD_COLOUR))
+        key.plot(
+            [], [], mark, color=colour, markersize=4, label=f"{kind.replace('_', ' ')}, {value}"
+        )
+    key.legend(loc="center left", bbox_to_anchor=(-0.2, 0.5))
+    return figure
+
+
+def _draw_branch(axes: Any, branch: list[Record], key: str, column: str) -> None:
+    for stable, run in groupby(pairwise(branch), lambda ends: any(x["stable"] for x in ends)):
+        pairs = list(run)
+        points = [pairs[0][0], *(end for _, end in pairs)]
+        x, y = (np.array([point.get(name) for point in points], float) for name in (key, column))
+        colour = DENSITY_COLOUR if stable else GIBBS_COLOUR
+        axes.plot(x, y, "-" if stable else "--", color=colour, zorder=2 + stable)
+    for point in branch:
+        if point["kind"] and point.get(column) is not None:
+            mark, colour = MARKS[point["kind"]]
+            axes.plot(point[key], point[column], mark, color=colour, markersize=4, zorder=4)

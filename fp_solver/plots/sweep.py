@@ -1,0 +1,103 @@
+"""A sweep's main quantities against its keys."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from fp_solver.io.sweep_result import INCONSISTENT, OK, SweepResult
+from fp_solver.io.tidy import Record, main_columns, main_records
+from fp_solver.plots.maps import COLOUR_BAR
+from fp_solver.plots.style import DENSITY_COLOUR, panel_list
+
+MOST_CURVES = 8
+DECADES = 100  # the ratio of a quantity's extremes, from which its axis is logarithmic
+
+
+def sweep_figure(result: SweepResult) -> Figure:
+    """Points that failed are left out, and marked along the axis."""
+    sound = [row["status"] in (OK, INCONSISTENT) for row in result.rows]
+    records = [
+        main_records(result, row) if ok else [{}]
+        for row, ok in zip(result.rows, sound, strict=True)
+    ]
+    columns = main_columns(result)
+    columns = [c for c in columns if any(x[0].get(c) is not None for x in records)] or columns[:1]
+    keys = list(result.over)
+    grid = np.arange(len(records)).reshape(len(result.over[keys[0]]), -1)
+    if len(keys) == 2 and grid.shape[0] < grid.shape[1]:
+        keys, grid = keys[::-1], grid.T
+    mapped = grid.shape[1] > MOST_CURVES
+    figure, panels = panel_list(len(columns), 2.4, 2.0, COLOUR_BAR if mapped else 0.2)
+    for axes, column in zip(panels, columns, strict=True):
+        values = np.array([x[0].get(column) for x in records], dtype=float)[grid]
+        known = values[np.isfinite(values)]
+        log = bool(known.size and known.min() > 0) and column.split("_")[0] != "mean"
+        log = (
+            log and known.max() > (10 if result.scales[keys[0]] == "log" else DECADES) * known.min()
+        )
+        x = _axis(axes, "x", result, keys[0])
+        order = np.argsort(x)
+        last = " at the last time" * (result.command in ("run", "particles"))
+        lowest = ", lowest state" * (result.command == "steady" and len(keys) == 2)
+        axes.set_title(column + last + lowest, parse_math=False)
+        if mapped:
+            y = _axis(axes, "y", result, keys[1])
+            ordered = values[order][:, np.argsort(y)].T
+            norm = LogNorm() if log else None
+            mesh = axes.pcolormesh(x[order], np.sort(y), ordered, norm=norm, rasterized=True)
+            figure.colorbar(mesh, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
+            continue
+        for k, curve in enumerate(values.T):
+            colour = colormaps["viridis"](k / grid.shape[1]) if keys[1:] else DENSITY_COLOUR
+            label = _short(result.over[keys[1]][k]) if keys[1:] else None
+            joined = "" if result.command == "steady" and not keys[1:] else "-"
+            axes.plot(x[order], curve[order], f"o{joined}", color=colour, label=label, markersize=3)
+            if result.command == "particles":
+                errors = [records[n][0].get(f"standard_errors_{column}") or 0 for n in grid[:, k]]
+                axes.errorbar(x, curve, errors, fmt="none", color=colour, linewidth=0.8)
+        if result.command == "steady" and not keys[1:]:
+            _draw_other_states(axes, x, records, column, axes is panels[0])
+        if (failed := ~np.array(sound)[grid].all(axis=1)).any():
+            place = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            axes.plot(x[failed], np.zeros(failed.sum()), "x", color="red", label="failed", **place)
+        if log:
+            axes.set_yscale("log")
+    if panels[0].get_legend_handles_labels()[0]:
+        legend = panels[0].legend(title=keys[1] if keys[1:] else None, fontsize=7, title_fontsize=7)
+        for text in (*legend.get_texts(), legend.get_title()):
+            text.set_parse_math(False)
+    return figure
+
+
+def _draw_other_states(
+    axes: Any, x: Any, records: list[list[Record]], column: str, named: bool
+) -> None:
+    for stable, name in ((True, "stable"), (False, "unstable")):
+        marks = [
+            (place, state[column])
+            for place, states in zip(x, records, strict=True)
+            for state in states
+            if state.get("stable") is stable and state.get(column) is not None
+        ]
+        if marks:
+            look = {"color": DENSITY_COLOUR, "markerfacecolor": None if stable else "white"}
+            axes.plot(*np.transpose(marks), "o", markersize=3.5, label=name * named, **look)
+
+
+def _axis(axes: Any, side: str, result: SweepResult, key: str) -> Any:
+    """Where the key's values lie. Those that are not numbers are set out in order."""
+    values, axis = result.over[key], getattr(axes, f"{side}axis")
+    axis.set_label_text(key, parse_math=False)
+    if all(isinstance(x, int | float) for x in values):
+        axes.set(**{f"{side}scale": "log" if result.scales[key] == "log" else "linear"})
+        axis.set_tick_params(which="minor", label1On=max(values) < 10 * min(values), labelsize=6)
+        return np.array(values, dtype=float)
+    axis.set_ticks(range(len(values)), map(_short, values), parse_math=False, fontsize=7)
+    return np.arange(len(values), dtype=float)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)[:18]
