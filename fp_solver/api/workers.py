@@ -86,7 +86,8 @@ def rank_pool(job: Job, comm: Any) -> Iterator[Any]:
 def on_ranks(pool: Any, numbers: Sequence[int], ranks: int) -> Answers:
     """The first rank computes too, in a thread, while it hands out the rest."""
     waiting, own = deque(numbers), futures.ThreadPoolExecutor(1)
-    idle, busy = [own, *[pool] * (ranks - 1)], {}
+    idle = [own, *[pool] * (ranks - 1)]
+    busy: dict[futures.Future, tuple[Any, int]] = {}
     try:
         while waiting or busy:
             while waiting and idle:

@@ -19,10 +19,10 @@ def branches_figure(result: BranchesResult) -> Figure:
     branches = [
         [flattened(point, case.variables) for point in branch] for branch in result.branches
     ]
-    titles = {
-        f"{'order' if periodic else 'mean'}_{name}": f"{'order parameter' if periodic else 'mean'} of {name}"
-        for name, periodic in list(zip(case.variables, case.box.periodic, strict=True))[:2]
-    }
+    titles = dict(
+        (f"order_{x}", f"order parameter of {x}") if periodic else (f"mean_{x}", f"mean of {x}")
+        for x, periodic in zip(case.variables[:2], case.box.periodic, strict=False)
+    )
     titles |= {f"observables_{name}": name for name in list(case.observables)[:1]}
     titles |= {"differential_entropy": "entropy, −E log q", "free_energy": "free energy"}
     figure, (*panels, key) = panel_list(len(titles) + 1, 2.3, 2.1, 0.1)

@@ -19,7 +19,7 @@ DECADES = 100  # the ratio of a quantity's extremes, from which its axis is loga
 def sweep_figure(result: SweepResult) -> Figure:
     """Points that failed are left out, and marked along the axis."""
     sound = [row["status"] in (OK, INCONSISTENT) for row in result.rows]
-    records = [
+    records: list[list[Record]] = [
         main_records(result, row) if ok else [{}]
         for row, ok in zip(result.rows, sound, strict=True)
     ]
