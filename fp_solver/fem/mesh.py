@@ -1,7 +1,7 @@
 """The finite-element space on any mesh, on any number of ranks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from operator import iadd
 from typing import Any
 
@@ -90,12 +90,16 @@ class MeshSpace(Tiles):
             for j, factor in terms:
                 part = self.by_cell(flux) * factor
                 local[j] = iadd(local[j], part) if j in local else part
-        slopes, shape = self.tables.slopes, (*flux.shape[:-1], -1)
-        return reduce(iadd, (self.through(slopes[j].T, x.reshape(shape)) for j, x in local.items()))
+        rows = {j: x.reshape(-1, x.shape[-1]) for j, x in local.items()}
+        return self.tables.divergence(rows).reshape(*flux.shape[:-1], -1)
 
     def join(self, rate: Array) -> Array:
         """Gives each copy of a node the mean of them all, which keeps their sum."""
-        return self._averaged(rate, 1.0, self._copies)
+        return self._averaged(rate, 1.0, self.seams.copies)
+
+    def continuous(self, field: Array) -> Array:
+        """Each simplex fits a field by itself. At a kink, the gaps would add up to a false fall."""
+        return self.values(self.join(self.nodal(field))) if self.cells.shape.is_simplex else field
 
     def reconcile(self, states: Array) -> Array:
         return self.join(states)
@@ -161,7 +165,9 @@ class MeshSpace(Tiles):
             rows = self.team.fetch(source.layout.labels, rows, parents)
             carried = np.empty((*rows.shape[:-1], self._nodes))
             for k, local in enumerate(places):
-                carried[which == k] = rows[which == k] @ shape.tabulate(source.degree, local).T
+                carried[which == k] = (
+                    rows[which == k] @ source.cells.shape.tabulate(source.degree, local).T
+                )
             return self.join(np.moveaxis(carried, 0, -2).reshape(*states.shape[:-1], -1))
 
         return carry
@@ -192,8 +198,8 @@ class MeshSpace(Tiles):
         energy, crowding, mass = integral(self, np.array([squares, fields**2, abs(fields)]))
         room = mass**2 / (crowding + 1e-300)
         reach = (room ** (1 / self.dimension + 0.5) / (np.sqrt(energy) + 1e-300))[energy.argmax()]
-        rough = (detail / L1_OF_RMS) ** 2 * self.degree**3 / volumes ** (1 + 2 / self.dimension)
-        return decay, detail + pollution * np.minimum(rough, energy.max()) * reach
+        rough = (detail / L1_OF_RMS) ** 2 * self.degree**4 / 4 / volumes ** (1 + 2 / self.dimension)
+        return decay, detail + pollution * self._at_walls * np.minimum(rough, energy.max()) * reach
 
     def unresolved(self, state: Array) -> tuple[float, float]:
         return float(self.team.sum(self.indicators(self.values(state))[1].sum())), 0.0
@@ -208,8 +214,9 @@ class MeshSpace(Tiles):
         return states
 
     @cached_property
-    def _copies(self) -> Array:
-        return self.seams.summed(np.ones((*self.seams.places.shape, 1)))
+    def _at_walls(self) -> Array:
+        whole = self.layout.whole
+        return np.isin(self.mesh.vertices, whole.facet_vertices[whole.boundary]).any(axis=1)
 
     @cached_property
     def _weighted_metric(self) -> list[list[tuple[int, Array]]]:
