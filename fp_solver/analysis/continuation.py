@@ -142,7 +142,7 @@ def _measures(family: Family, point: Point) -> dict[str, Any]:
     mean, covariance = moments(space, trial.density)
     sound = sound_moments(trial, family.tolerance)
     order = {}
-    for k in np.flatnonzero(case.box.periodic):
+    for k in np.flatnonzero(case.box.periodic).tolist():
         angles = 2 * np.pi * space.points[:, k] / np.ptp(case.box.bounds[k])
         parts = (integral(space, trial.density * wave(angles)) for wave in (np.cos, np.sin))
         order[case.variables[k]] = float(np.hypot(*parts))
