@@ -113,9 +113,9 @@ def _sharpened(
 ) -> tuple[Point, float]:
     """By Newton's method on settled states. It gives the first one's, and the value's error."""
     for _ in range(MOST_STEPS):
-        if (first := one.at(share)) is None or (second := other.at(share)) is None:
+        if (here := one.at(share)) is None or (there := other.at(share)) is None:
             raise Lost
-        first, second = (family.settle(point, TIGHTENING) for point in (first, second))
+        first, second = (family.settle(point, TIGHTENING) for point in (here, there))
         gap = first.trial.free_energy - second.trial.free_energy
         doubt = first.trial.temperature * (first.error + second.error)
         if abs(gap) < doubt / 10:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fp_solver.analysis.bounds import NAMES
+from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.sobolev import RATE_NAMES, LsiResult
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
@@ -218,7 +219,9 @@ def _print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rj
         print(("  " * (align is str.ljust) + "  ".join(map(align, row, widths))).rstrip())
 
 
-def _print_ending(result: Result | SteadyResult | LsiResult, kind: str, work: str = "") -> None:
+def _print_ending(
+    result: Result | SteadyResult | LsiResult | BranchesResult, kind: str, work: str = ""
+) -> None:
     _print_notes(result.notes)
     print(
         f"Estimated {kind} error {result.error_estimate:.1e}, for a tolerance of "
