@@ -55,7 +55,7 @@ def blend(family: Family, places: Sequence[float] | Array, points: list[Point], 
     """Interpolates between points on one mesh."""
     gaps = np.subtract.outer(places, places).astype(float)
     np.fill_diagonal(gaps, 1)
-    ratios = (at - np.array(places, dtype=np.float64)) / gaps
+    ratios = np.subtract(at, places) / gaps
     np.fill_diagonal(ratios, 1)
     weights = ratios.prod(axis=1)
     field = weights @ np.array([point.trial.field for point in points])
