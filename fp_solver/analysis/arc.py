@@ -70,4 +70,4 @@ def root_near(polynomial: Chebyshev, place: float) -> float:
     roots = polynomial.trim(1e-15 * abs(polynomial.coef).max()).roots()
     if not len(roots):
         return np.inf
-    return float(roots[abs(roots - place).argmin()].real)
+    return float(roots[abs(np.subtract(roots, place)).argmin()].real)
