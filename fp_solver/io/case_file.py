@@ -12,7 +12,7 @@ from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import Result
 from fp_solver.io.data import read_network_data, read_samples
 from fp_solver.io.document import PLAIN, STARTS, Document, case_from_document
-from fp_solver.io.files import read_text
+from fp_solver.io.files import named_path, read_text
 from fp_solver.io.mesh_file import read_mesh
 from fp_solver.io.result_file import read_result
 from fp_solver.model.case import Case
@@ -35,10 +35,14 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
     try:
         document = tomllib.loads(read_text(path, MOST_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Put formulas and file names in straight quotes, "
-            "write paths with /, and write numbers as 0.5 or 1e-6."
-        ) from None
+        remedy = (
+            "Between double quotes, a backslash begins an escape: write paths with /, or put "
+            "them in single quotes."
+            if re.search(r"Unescaped|hex value|Escaped", str(error))
+            else "Put formulas and file names in straight quotes, write paths with /, and write "
+            "numbers as 0.5 or 1e-6."
+        )
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
     _check_keys(document)
     declared = set(document.get("parameters", ()))
     for key, value in (overrides or {}).items():
@@ -53,15 +57,15 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
     if "network" in document:
         document["network"] = _with_data(document["network"], bare, path.parent)
     if "mesh" in (domain := document.get("domain", {})):
-        mesh = _path(domain["mesh"], "domain.mesh", path.parent)
+        mesh = named_path(domain["mesh"], "domain.mesh", path.parent)
         absorbing = domain.get("absorbing", ())
         domain["mesh"], domain["absorbing"] = read_mesh(mesh, absorbing, bare.variables)
     initial = document.get("initial", {})
     if "samples" in initial:
-        samples = _path(initial["samples"], "initial.samples", path.parent)
+        samples = named_path(initial["samples"], "initial.samples", path.parent)
         initial["samples"] = read_samples(samples, bare.variables)
     if "result" in initial:
-        earlier = read_result(_path(initial["result"], "initial.result", path.parent))
+        earlier = read_result(named_path(initial["result"], "initial.result", path.parent))
         if tuple(earlier.case.variables) != tuple(bare.variables) and {*earlier.case.variables} & {
             *bare.variables
         }:
@@ -157,16 +161,10 @@ def _require(table: Document, prefix: str, *keys: str) -> None:
 
 def _with_data(network: Document, bare: Case, folder: Path) -> Document:
     _require(network, "network.", "neuron", "data", "target")
-    path, target = _path(network.pop("data"), "network.data", folder), network.pop("target")
+    path, target = named_path(network.pop("data"), "network.data", folder), network.pop("target")
     if not isinstance(target, str) or not isinstance(network["neuron"], str):
         raise InputError("network.neuron and network.target must be text, in quotes.")
     inputs, targets = read_network_data(
         path, network["neuron"], target, bare.variables, bare.parameters
     )
     return network | {"inputs": inputs, "targets": targets}
-
-
-def _path(value: Any, key: str, folder: Path) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{key} must be the name of a file, in quotes.")
-    return folder / Path(value).expanduser()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.io.delimited import DelimitedTable
+from fp_solver.io.delimited import DelimitedTable, folded
 from fp_solver.io.files import require_file
 from fp_solver.model.arrays import Array, numbers
 from fp_solver.model.formula import Formula
@@ -56,16 +56,16 @@ def read_samples(path: Path, variables: Sequence[str]) -> Array:
     table = read_arrays(path) if is_arrays else DelimitedTable(path, variables)
     names = [match_column(variable, table, path) for variable in variables]
     if all(names):
-        columns = [numbers(table[name], f"{path}: '{name}'") for name in names if name]
+        columns = [_within_ends(table[name], f"{path}: '{name}'") for name in names if name]
         if all(
             column.size == len(column) == len(columns[0]) for column in map(np.atleast_1d, columns)
         ):
             return np.column_stack(columns)
     if isinstance(table, DelimitedTable):
-        if not any(names) and table.width == len(variables):
-            return np.column_stack([table.column(k) for k in range(table.width)])
+        if not any(names) and (points := table.in_order(len(variables))) is not None:
+            return points
     elif len(table) == 1:
-        points = numbers(next(iter(table.values())), str(path))
+        points = _within_ends(next(iter(table.values())), str(path))
         if points.shape[1:] == (len(variables),) or points.ndim == len(variables) == 1:
             return points
     raise InputError(
@@ -74,10 +74,27 @@ def read_samples(path: Path, variables: Sequence[str]) -> Array:
     )
 
 
+def _within_ends(values: Array, label: str) -> Array:
+    """In single precision, a point on a wall at 0.1 would lie just beyond it."""
+    wide = numbers(values, label)
+    if not wide.ndim or not wide.size:
+        return wide
+    return wide.clip(as_typed(values.min(axis=0)), as_typed(values.max(axis=0)))
+
+
+def as_typed(values: Array) -> Array:
+    """Single precision as the decimals that it stands for: 0.1, and not 0.10000000149."""
+    values = np.asarray(values)
+    if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
+        return values
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.asarray(distinct.astype(str).astype(float)[places]).reshape(values.shape)
+
+
 def match_column(name: str, table: Mapping[str, Array], path: Path) -> str | None:
     if name in table:
         return name
-    alike = {column for column in table if column.casefold() == name.casefold()}
+    alike = {column for column in table if folded(column) == folded(name)}
     if len(alike) > 1:
         raise InputError(f"{path} has columns {' and '.join(sorted(alike))}: which is '{name}'?")
     return alike.pop() if alike else None
@@ -88,23 +105,30 @@ def read_arrays(path: Path) -> dict[str, Array]:
     try:
         loaded = np.load(path, mmap_mode="r")
         if isinstance(loaded, np.ndarray):
-            return {path.stem: loaded}
+            return _by_field({path.stem: loaded})
         with loaded:
             if sum(member.file_size for member in loaded.zip.infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to over {MOST_BYTES / 1e6:,.0f} MB")
-            return {name: np.asarray(loaded[name]) for name in loaded}
+            return _by_field({name: np.asarray(loaded[name]) for name in loaded})
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = "it is not an archive of plain numbers" if "pickle" in str(error) else error
         raise InputError(f"{path} can't be read: {reason}. Write it with numpy.savez.") from None
+
+
+def _by_field(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """An array of records gives an array a field."""
+    return {
+        field or name: array[field] if field else array
+        for name, array in arrays.items()
+        for field in array.dtype.names or [""]
+    }
 
 
 def _as_columns(arrays: Mapping[str, Array]) -> dict[str, Array]:
     """A matrix X gives the columns X1, X2, ..., or X if it has only one."""
     columns: dict[str, Array] = {}
     for name, array in arrays.items():
-        if array.dtype.names:
-            columns |= {field: array[field] for field in array.dtype.names}
-        elif array.ndim == 2 and array.shape[1] > 1:
+        if array.ndim == 2 and array.shape[1] > 1:
             columns = {f"{name}{k + 1}": column for k, column in enumerate(array.T)} | columns
         else:
             columns[name] = array[:, 0] if array.shape[1:] == (1,) else array

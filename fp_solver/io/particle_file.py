@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import h5py
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, match_column, read_arrays
+from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, as_typed, match_column, read_arrays
 from fp_solver.io.delimited import DelimitedTable
 from fp_solver.io.files import require_file
 from fp_solver.io.result_file import FILE_NAME, read_result
@@ -18,7 +17,6 @@ from fp_solver.model.arrays import Array
 from fp_solver.particles.result import ParticleResult
 
 KEYS = ("times", "positions", "step")
-ABSENT = ("", "nan", "na")
 
 
 def read_particles(
@@ -30,7 +28,8 @@ def read_particles(
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return _picked(read_arrays(path), path)
     if not h5py.is_hdf5(path):
-        return _from_rows(_Table(path, ["time", "replica", *variables]), variables, path, absorbs)
+        table = DelimitedTable(path, ["time", "replica", *variables])
+        return _from_rows(table, variables, path, absorbs)
     try:
         with h5py.File(path, "r") as file:
             if not str(file.attrs.get("format")).startswith("fp-solver"):
@@ -55,23 +54,12 @@ def _picked(arrays: Mapping[str, Any], path: Path) -> dict[str, Any]:
         )
     if "step" in found and found["step"].size != 1:
         del found["step"]  # a count for each time, and not a length
+    found |= {key: as_typed(found[key]) for key in found.keys() - {"positions"}}
     return found | {key: found[key].item() for key in found.keys() & {"step"}}
 
 
-class _Table(DelimitedTable):
-    def drop_absorbed(self, names: Sequence[str]) -> Array:
-        """Drops the rows that are NaN or empty in all those columns, and tells which are kept."""
-        places = [self.names.index(name) for name in names]
-        kept = [
-            any(cells[k].casefold().lstrip("-") not in ABSENT for k in places if k < len(cells))
-            for _, cells in self._rows
-        ]
-        self._rows = list(compress(self._rows, kept))
-        return np.array(kept)
-
-
 def _from_rows(
-    table: _Table, variables: Sequence[str], path: Path, absorbs: bool
+    table: DelimitedTable, variables: Sequence[str], path: Path, absorbs: bool
 ) -> dict[str, Any]:
     def column(*names: str) -> Array | None:
         found = (match_column(name, table, path) for name in names)
@@ -85,13 +73,11 @@ def _from_rows(
             "with "
             f"a row for each particle at each time. It has: {', '.join(table) or 'no header'}."
         )
-    kept = table.drop_absorbed(names) if absorbs else np.full(len(time), True)
-    points = np.full((len(time), len(names)), np.nan)
-    points[kept] = np.column_stack([table[name] for name in names])
+    points = np.column_stack([table.column(table.place(name), absorbs) for name in names])
     times, when = np.unique(time, return_inverse=True)
     labels, which = np.unique(0 * time if replica is None else replica, return_inverse=True)
     counts = np.bincount(groups := which * len(times) + when, minlength=len(labels) * len(times))
-    if absorbs and times[0] > 0 and kept.all():
+    if absorbs and times[0] > 0 and not np.isnan(points).any():
         raise InputError(
             f"{path} does not show how many particles there were before any was absorbed. Add "
             "the rows of time 0, or a row of NaN for each absorbed particle."

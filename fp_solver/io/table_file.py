@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError, suggest
-from fp_solver.io.data import ARRAY_SUFFIXES, match_column, read_arrays
-from fp_solver.io.delimited import DelimitedTable
+from fp_solver.io.data import ARRAY_SUFFIXES, as_typed, match_column, read_arrays
+from fp_solver.io.delimited import INDEX, DelimitedTable, as_name
 from fp_solver.model.arrays import Array, numbers
 from fp_solver.model.case import Case
 from fp_solver.model.table import tabulated
@@ -40,7 +40,8 @@ def load_table(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None
     )
     column = match_column(VALUES, table, path)
     names = options.pop(
-        "variables", [name for name in table if name != column and _is_numeric(table, name)]
+        "variables",
+        [as_name(name) for name in table if name != column and _is_coordinate(table, name)],
     )
     found = (
         [match_column(str(name), table, path) for name in names]
@@ -53,15 +54,16 @@ def load_table(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None
             f"{', '.join(table) or 'no header'}. To leave columns out, list the others, as in "
             """--set 'variables=["x"]'."""
         )
-    values, *coordinates = (
-        numbers(table[name], f"{path}: '{name}'") for name in (column, *found) if name
-    )
+    values = numbers(table[column], f"{path}: '{column}'")
+    coordinates = [numbers(as_typed(table[name]), f"{path}: '{name}'") for name in found if name]
     if all(x.shape == values.shape for x in coordinates):
         coordinates, values = _gridded(path, [x.ravel() for x in coordinates], values.ravel())
     return replace(tabulated(coordinates, values, names, **options), name=path.stem)
 
 
-def _is_numeric(table: Mapping[str, Array], name: str) -> bool:
+def _is_coordinate(table: Mapping[str, Array], name: str) -> bool:
+    if INDEX.fullmatch(name):
+        return False
     return not isinstance(table, DelimitedTable) or table.has_numbers(name)
 
 
