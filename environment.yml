@@ -22,6 +22,9 @@ dependencies:
   - psutil
   - rich
   - threadpoolctl
+  # Optional: for to_dataframe and to_xarray
+  - pandas
+  - xarray
   # To build and test
   - pip
   - setuptools>=77

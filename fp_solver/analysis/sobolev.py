@@ -4,10 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import numpy as np
+
 from fp_solver.analysis.shapes import Shapes
 from fp_solver.evolution.result import common_summary
-from fp_solver.model.arrays import Array
+from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_around, view_of
+from fp_solver.model.arrays import Array, as_points, open_grid
 from fp_solver.model.case import Case
+from fp_solver.model.display import html_table
+from fp_solver.model.labelled import density_array, grid_lines
 
 RATE_NAMES = {
     "a_priori": "2λα, a-priori bound",
@@ -81,6 +86,25 @@ class LsiResult:
     def extremiser(self, points: Any) -> Array:
         """The density ν at which I(ν‖p) / (2 KL(ν‖p)) is `lsi`."""
         return self.shapes.extremiser(points)
+
+    @property
+    def picture(self) -> Snapshot:
+        """p along the columns of `shapes.frame`, resolved well enough to draw."""
+        return Snapshot(self.shapes.log_density.space, np.exp(self.shapes.log_density.values))
+
+    def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
+        """p over the variables, on a grid as for `Result.to_xarray`."""
+
+        def on_grid(*lines: Array) -> Array:
+            return self.density(as_points(open_grid(lines))).reshape([len(x) for x in lines])
+
+        view = view_around(view_of([self.picture], HIDDEN_ON_A_GRID), self.shapes.frame)
+        lines = grid_lines(self.case, view, count, coordinates)
+        return density_array([on_grid], lines, "measure", [0])[0].reset_coords(drop=True)
+
+    def _repr_html_(self) -> str:
+        keys = ("measure", "poincare", "lsi", "lsi_lower_bound", "lsi_source", "eigenvalues")
+        return html_table(self, [self.summary()], (*keys, "error_estimate"))
 
     def __repr__(self) -> str:
         return (

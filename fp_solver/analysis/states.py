@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import combinations_with_replacement
 from typing import Any
 
+import numpy as np
+
 from fp_solver.errors import InputError
+from fp_solver.evolution.diagnostics import covariance_column, mean_columns
 from fp_solver.evolution.result import common_summary, read_current
 from fp_solver.fem.expectation import predict
-from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_of
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.display import brief, html_table
+from fp_solver.model.labelled import data_frame, density_array, grid_lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,11 @@ class StationaryState:
     def __getitem__(self, key: str) -> Any:
         return self.summary()[key]
 
+    def __repr__(self) -> str:
+        keys = ("free_energy", "mean", "decay_rate", "growth_rate")
+        known = "".join(f", {key} {brief(self[key])}" for key in keys if self[key] is not None)
+        return f"<StationaryState: {'stable' if self.stable else 'unstable'}{known}>"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SteadyResult:
@@ -85,7 +96,38 @@ class SteadyResult:
         """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
         return predict(self.case, inputs, self.state(index))
 
+    def to_dataframe(self) -> Any:
+        """A pandas.DataFrame with a row a state, and NaN for what does not exist."""
+        return data_frame([_flat(self.case, state) for state in self.states]).rename_axis("state")
+
+    def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
+        """The densities over `state` and the variables, on a grid as for `Result.to_xarray`."""
+        states = [state.snapshot for state in self.states]
+        view = view_of(states, HIDDEN_ON_A_GRID)
+        lines = grid_lines(self.case, view, count, coordinates, len(states))
+        return density_array([s.on_grid for s in states], lines, "state", range(len(states)))
+
+    def _repr_html_(self) -> str:
+        rows = [{"state": k, **state.summary()} for k, state in enumerate(self.states)]
+        keys = ("state", "free_energy", "mean", "stable", "decay_rate", "growth_rate")
+        return html_table(self, rows, (*keys, "exit_rates", "error_estimate"))
+
     def __repr__(self) -> str:
         level = self.states[0].free_energy
         lowest = "" if level is None else f", the lowest with free energy {level:.10g}"
         return f"<SteadyResult of {self.case.name!r}: {len(self.states)} state(s){lowest}>"
+
+
+def _flat(case: Case, state: StationaryState) -> dict[str, Any]:
+    """A number a column. The moments are named as in a run's history."""
+    row, axes = state.summary(), range(case.dimension)
+    mean, covariance, velocity = (row.pop(key) for key in ("mean", "covariance", "mean_velocity"))
+    groups = {"energy": "energies", "exit_rate": "exit_rates", "observable": "observables"}
+    named = {prefix: row.pop(key) or {} for prefix, key in groups.items()}
+    named["mean_velocity"] = dict(zip(case.variables, velocity or (), strict=False))
+    row |= zip(mean_columns(case), mean or [None] * len(axes), strict=True)
+    for i, j in combinations_with_replacement(axes, 2):
+        row[covariance_column(case, i, j)] = covariance[i][j] if covariance else None
+    for prefix, values in named.items():
+        row |= {f"{prefix}_{name}": value for name, value in values.items()}
+    return {key: np.nan if value is None else value for key, value in row.items()}

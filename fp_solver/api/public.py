@@ -4,6 +4,16 @@ from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.analysis import lsi, steady
 from fp_solver.api.outputs import export, plot, save
+from fp_solver.api.panels import (
+    plot_current,
+    plot_density,
+    plot_eigenfunction,
+    plot_exits,
+    plot_gap,
+    plot_histogram,
+    plot_history,
+    plot_predictor,
+)
 from fp_solver.api.particles import finite_step, simulate, validate
 from fp_solver.api.run import resume, solve
 from fp_solver.errors import InputError, ToleranceError
@@ -56,6 +66,14 @@ __all__ = [
     "load_table",
     "lsi",
     "plot",
+    "plot_current",
+    "plot_density",
+    "plot_eigenfunction",
+    "plot_exits",
+    "plot_gap",
+    "plot_histogram",
+    "plot_history",
+    "plot_predictor",
     "resume",
     "save",
     "simulate",

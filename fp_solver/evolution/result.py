@@ -11,9 +11,11 @@ from fp_solver.evolution.checkpoint import Checkpoint
 from fp_solver.evolution.currents import exit_summary
 from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
 from fp_solver.fem.expectation import predict
-from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_of
 from fp_solver.model.arrays import Array, number, plain
 from fp_solver.model.case import Case
+from fp_solver.model.display import html_table
+from fp_solver.model.labelled import data_frame, density_array, grid_lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,6 +120,26 @@ class Result:
     def predict(self, inputs: Any, time: float | None = None) -> Array:
         """The network's prediction E_q h(θ, x), for inputs in a form that `Network` takes."""
         return predict(self.case, inputs, self.state(time))
+
+    def to_dataframe(self) -> Any:
+        """The history as a pandas.DataFrame, with a row a step."""
+        return data_frame(dict(self.history))
+
+    def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
+        """The density as an xarray.DataArray over time and the variables: 0 outside the domain.
+
+        The grid spans the mass, with `count` points a variable. A variable's name takes its own
+        count, or its coordinates. A start that has no density is left out.
+        """
+        times = sorted(self.states)
+        states = [self.states[time] for time in times] or [self.state()]  # which says why not
+        view = view_of(states, HIDDEN_ON_A_GRID)
+        lines = grid_lines(self.case, view, count, coordinates, len(states))
+        return density_array([state.on_grid for state in states], lines, "time", times)
+
+    def _repr_html_(self) -> str:
+        keys = ("time", "mass", "free_energy", "duality_gap", "mean", "error_estimate")
+        return html_table(self, self.at, keys)
 
     def _describe(self, row: int) -> dict[str, Any]:
         case = self.case

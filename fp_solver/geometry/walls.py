@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.geometry import billiard, pieces, reference
+from fp_solver.geometry import billiard, pieces
 from fp_solver.geometry.clearance import Clearance, clearances, make_clearance
 from fp_solver.geometry.mesh import WALL, Mesh
 from fp_solver.geometry.outline import Outline

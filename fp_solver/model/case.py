@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, number, numbers
+from fp_solver.model.display import call_repr
 from fp_solver.model.domain import Box, Geometry
 from fp_solver.model.driving import (
     Drive,
@@ -91,6 +92,19 @@ class Case:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled by its fields, since the formulas that are built from them are closures."""
         return partial(Case, **{f.name: getattr(self, f.name) for f in fields(self) if f.init}), ()
+
+    def __repr__(self) -> str:
+        """Without the fields that have their defaults."""
+        stated = {}
+        for each in (each for each in fields(self) if each.init):
+            value = getattr(self, each.name)
+            default = each.default if each.default_factory is MISSING else each.default_factory()
+            empty = isinstance(value, list) and not value
+            if not (empty or (isinstance(value, type(default)) and value == default)):
+                stated[each.name] = value
+        if isinstance(self.temperature, TemperatureSchedule):
+            stated["temperature"] = self.temperature.source
+        return call_repr(self, **stated)
 
     @property
     def dimension(self) -> int:

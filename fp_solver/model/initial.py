@@ -8,6 +8,7 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, numbers
+from fp_solver.model.display import brief, call_repr
 from fp_solver.model.domain import Box, Geometry
 from fp_solver.model.functions import Function, FunctionLike, describe_point
 
@@ -49,6 +50,11 @@ class Gaussian:
         self.std = np.sqrt(np.diag(self.covariance))
         if (abs(self.covariance - self.covariance.T) > 1e-12 * np.outer(self.std, self.std)).any():
             raise complaint
+
+    def __repr__(self) -> str:
+        if np.count_nonzero(self.covariance) == self.dimension:
+            return call_repr(self, mean=self.mean, std=self.std)
+        return call_repr(self, mean=self.mean, covariance=self.covariance)
 
     def sample(self, count: int, seed: Any) -> Array:
         """On all of R^d."""
@@ -92,6 +98,9 @@ class Density:
 
     density: FunctionLike
 
+    def __repr__(self) -> str:
+        return f"Density({brief(self.density)})"
+
 
 class Samples:
     """The empirical measure of points shaped (m, d)."""
@@ -102,6 +111,9 @@ class Samples:
         if self.points.ndim != 2 or not self.points.size:
             raise InputError("initial.samples must hold at least one point, with a row a point.")
         self.dimension = self.points.shape[1]
+
+    def __repr__(self) -> str:
+        return f"<Samples: {len(self.points):,} point(s) of {self.dimension} variable(s)>"
 
     def within(self, domain: Box | Geometry) -> Array:
         """The points, wrapped round any period."""
@@ -122,6 +134,9 @@ class Point(Samples):
         if point.ndim != 1 or not point.size:
             raise InputError("initial.point must be a list with one number a variable.")
         super().__init__(point[None])
+
+    def __repr__(self) -> str:
+        return f"Point({brief(self.points[0])})"
 
 
 @runtime_checkable

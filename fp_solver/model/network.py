@@ -7,6 +7,7 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, as_points, numbers, shape_of
+from fp_solver.model.display import brief
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function, call_user
 from fp_solver.model.landmarks import find_landmarks
@@ -43,6 +44,12 @@ class Network:
                 f"The network has {len(self.inputs)} rows of inputs and {len(self.targets)} "
                 "targets. Give one row of inputs for each target."
             )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Network: {brief(self.neuron)}, {len(self.targets):,} row(s) of "
+            f"{brief(self.columns)}, {brief(self.loss)}>"
+        )
 
     def arrange(self, inputs: Any) -> Array:
         """Inputs by name, or in the order of `columns`, as an array shaped (n, k)."""

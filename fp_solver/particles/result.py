@@ -8,6 +8,8 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.display import html_table
+from fp_solver.model.labelled import data_frame
 from fp_solver.particles.survivors import exit_summary
 
 
@@ -49,6 +51,15 @@ class ParticleResult:
             "exit": self.exit,
             "at": self.at,
         }
+
+    def to_dataframe(self) -> Any:
+        """The history as a pandas.DataFrame, with a row a time."""
+        return data_frame(dict(self.history))
+
+    def _repr_html_(self) -> str:
+        rows = [row | {"mean_error": row["standard_errors"].get("mean")} for row in self.at]
+        keys = ("time", "mass", "free_energy", "duality_gap", "mean", "mean_error")
+        return html_table(self, rows, keys)
 
     def __repr__(self) -> str:
         replicas, times, count, _ = np.shape(self.positions)

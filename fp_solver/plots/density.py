@@ -1,6 +1,6 @@
 """q_t beside p_q."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,15 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fp_solver.evolution.result import Result
-from fp_solver.fem.patches import Patches
-from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.snapshot import Snapshot, view_of
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.plots.maps import COLOUR_BAR, draw_map
 from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panels, time_label
 
 NAMES = ("$q_t$", "$p_{q_t}$")
-HIDDEN_MASS = 5e-4  # beyond each edge of a panel
 SHARED_VIEW = 5  # a view is shared by all the times unless it is this much wider than one's own
 
 type Both = tuple[Snapshot, Snapshot | None]
@@ -86,33 +84,28 @@ def draw_time(result: Result, time: float, column: Sequence[Axes], view: Array, 
         column[0].legend(handlelength=1.4)
 
 
-def view_of(snapshots: Iterable[Snapshot | None]) -> Array:
-    """A (lower, upper) pair a variable, which shows nearly all the mass."""
-    known = [snapshot for snapshot in snapshots if snapshot is not None]
-    spans = np.array([[_span(s, k) for k in range(s.dimension)] for s in known])
-    view = np.column_stack([spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)])
-    view += np.outer(np.ptp(view, axis=1), [-0.04, 0.04])
-    limits = known[0].domain.bounds
-    # A mesh is shown whole, unless the mass fills only a little of it.
-    if (
-        isinstance(known[0].space, Patches)
-        and (np.ptp(view, axis=1) > np.ptp(limits, axis=1) / 5).any()
-    ):
-        return limits
-    return view.T.clip(*limits.T).T
+def draw_density(
+    axes: Axes,
+    density: Snapshot,
+    places: Sequence[int],
+    names: Sequence[str],
+    case: Case | None,
+    **style: Any,
+) -> None:
+    """The marginal at those places: a curve for one, and a map for two."""
+    view, marginal = view_of([density])[list(places)], density.marginal(*places)
+    if len(places) == 2:
+        labels = [names[k] for k in places]
+        return draw_map(axes, marginal, view, labels, style.get("cmap", "Blues"), case)
+    draw_curve(axes, marginal, beside_others(axes, view[0]), "", **style)
+    axes.set_xlabel(names[places[0]], parse_math=False)
+    axes.set_ylabel("density" if len(names) == 1 else "marginal density")
 
 
-def _span(snapshot: Snapshot, direction: int) -> Array:
-    space = snapshot.space
-    if isinstance(space, Patches):
-        order = np.argsort(space.points[:, direction])
-        places, masses = space.points[order, direction], (space.weights * snapshot.values)[order]
-    elif (axis := space.axes[direction]).periodic:
-        return axis.span
-    else:
-        places, masses = axis.nodes, axis.weights * space.marginal(direction, snapshot.values)
-    cumulative = np.cumsum(masses.clip(0))
-    return np.interp([HIDDEN_MASS, 1 - HIDDEN_MASS], cumulative / cumulative[-1], places)
+def beside_others(axes: Axes, span: Array) -> Array:
+    """Widened, so that what the axes already hold stays in view."""
+    ends = [*span, *axes.get_xlim()] if axes.has_data() else span
+    return np.array([min(ends), max(ends)])
 
 
 def _marginals(both: Both, *directions: int) -> Both:

@@ -21,7 +21,12 @@ EXIT_COLOUR = "#c0262d"
 
 
 def draw_map(
-    axes: Axes, function: Snapshot, view: Array, names: Sequence[str], colours: str, case: Case
+    axes: Axes,
+    function: Snapshot,
+    view: Array,
+    names: Sequence[str],
+    colours: str,
+    case: Case | None,
 ) -> None:
     if not isinstance(function.space, Patches):
         return draw_image(axes, function.on_grid, view, names, colours)
@@ -56,9 +61,9 @@ def draw_image(
     _frame(axes, image, names)
 
 
-def draw_walls(axes: Axes, case: Case) -> None:
+def draw_walls(axes: Axes, case: Case | None) -> None:
     """Those of a mesh, in red where they absorb."""
-    if isinstance(case.domain, MeshDomain):
+    if case is not None and isinstance(case.domain, MeshDomain):
         mesh = case.domain.mesh
         shares = np.linspace(0, 1, 2 * mesh.cells.order)
         lines, _ = mesh.facet_frames(mesh.boundary, np.column_stack([1 - shares, shares]))

@@ -1,6 +1,7 @@
 """The particles' moments over time, their exits, and their marginals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +11,17 @@ from matplotlib.lines import Line2D
 from fp_solver.model.arrays import Array
 from fp_solver.particles.estimates import moment_names
 from fp_solver.particles.result import ParticleResult
-from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, few, panel_list, time_label
+from fp_solver.plots.style import (
+    DENSITY_COLOUR,
+    GIBBS_COLOUR,
+    exit_label,
+    few,
+    panel_list,
+    time_label,
+)
 
 MOST_PANELS = 16
+HISTOGRAM: dict[str, Any] = {"bins": 50, "density": True, "histtype": "step"}
 
 
 def moments_figure(result: ParticleResult) -> Figure:
@@ -22,11 +31,12 @@ def moments_figure(result: ParticleResult) -> Figure:
     names = [name for name in names if name != "mass" or not result.case.exits]
     figure, cells = panel_list(len(names) + estimated + 2 * bool(result.case.exits), 1.9, 1.5)
     for axes, name in zip(cells, names, strict=False):
-        _draw_column(axes, history, name, DENSITY_COLOUR)
+        draw_column(axes, history, name, color=DENSITY_COLOUR)
         axes.set_title(name, parse_math=False)
         axes.set_xlabel("t")
     if result.case.exits:
-        _draw_exits(result, *cells[-2:])
+        draw_survival(cells[-2], result)
+        draw_exit_times(cells[-1], result)
     if estimated:
         for key, label, colour in (
             ("free_energy", "L", DENSITY_COLOUR),
@@ -43,43 +53,55 @@ def moments_figure(result: ParticleResult) -> Figure:
     return figure
 
 
-def _draw_column(axes: Axes, history: Mapping[str, Array], name: str, colour: str) -> Line2D:
-    times, values, reach = (
-        history["time"],
-        history[name],
-        2 * np.nan_to_num(history[f"{name}_error"]),
+def draw_column(axes: Axes, history: Mapping[str, Array], name: str, **style: Any) -> Line2D:
+    """With two standard errors either way, if it has them."""
+    times, values = history["time"], history[name]
+    reach = 2 * np.nan_to_num(history.get(f"{name}_error", 0))
+    (line,) = axes.plot(times, values, **style)
+    axes.fill_between(
+        times, values - reach, values + reach, color=line.get_color(), alpha=0.25, linewidth=0
     )
-    axes.fill_between(times, values - reach, values + reach, color=colour, alpha=0.25, linewidth=0)
-    return axes.plot(times, values, color=colour)[0]
+    return line
 
 
-def _draw_exits(result: ParticleResult, shares: Axes, moments: Axes) -> None:
+def draw_survival(axes: Axes, result: ParticleResult) -> None:
+    lines = [draw_column(axes, result.history, "mass", color="0.2")]
+    for k, name in enumerate(result.case.exits):
+        lines.append(draw_column(axes, result.history, f"exit_{name}", color=f"C{k}"))
+    for text in axes.legend(lines, ["inside", *result.case.exits], fontsize=7).get_texts():
+        text.set_parse_math(False)
+    axes.set(xlabel="t", title="survival, and exits so far")
+
+
+def draw_exit_times(axes: Axes, result: ParticleResult) -> None:
     times, boundaries = result.exit_times, result.exit_boundaries
     assert times is not None
     left = times[~np.isnan(times)]
     edges = np.linspace(0, (np.quantile(left, 0.995) if left.size else 0) or result.times[-1], 51)
-    lines = [_draw_column(shares, result.history, "mass", "0.2")]
     for k, name in enumerate(result.case.exits):
-        lines.append(_draw_column(shares, result.history, f"exit_{name}", f"C{k}"))
         counts = np.histogram(times[boundaries == k], edges)[0]
-        moments.stairs(counts / (times.size * edges[1]), edges, color=f"C{k}")
-    for text in shares.legend(lines, ["inside", *result.case.exits], fontsize=7).get_texts():
-        text.set_parse_math(False)
-    shares.set(xlabel="t", title="survival, and exits so far")
-    moments.set(xlabel="t", title="density of exit times")
+        axes.stairs(counts / (times.size * edges[1]), edges, color=f"C{k}", label=exit_label(name))
+    axes.set(xlabel="t", title="density of exit times")
 
 
 def histograms_figure(result: ParticleResult) -> Figure:
-    names, times = result.case.variables[:MOST_PANELS], few(result.times)
-    figure, cells = panel_list(len(names), 2.2, 1.7)
-    for k, (axes, name) in enumerate(zip(cells, names, strict=True)):
-        for time in times:
-            values = result.positions[:, result.times.index(time), :, k].ravel()
-            values = values[~np.isnan(values)]
-            if len(values) and np.ptp(values):
-                axes.hist(values, 50, density=True, histtype="step", label=time_label(time))
-        axes.set_xlabel(name, parse_math=False)
-    cells[0].set_ylabel("survivors' density" if result.case.exits else "density")
-    if cells[0].patches:
-        cells[0].legend(fontsize=7)
+    figure, cells = panel_list(min(result.case.dimension, MOST_PANELS), 2.2, 1.7)
+    for place, axes in enumerate(cells):
+        draw_histograms(axes, result, place, few(result.times), key=place == 0)
     return figure
+
+
+def draw_histograms(
+    axes: Axes, result: ParticleResult, place: int, times: Sequence[float], key: bool, **style: Any
+) -> None:
+    """Of one variable, with the replicas pooled."""
+    for time in times:
+        values = result.positions[:, result.times.index(time), :, place].ravel()
+        values = values[~np.isnan(values)]
+        if len(values) and np.ptp(values):
+            axes.hist(values, **{**HISTOGRAM, "label": time_label(time), **style})
+    axes.set_xlabel(result.case.variables[place], parse_math=False)
+    if key:
+        axes.set_ylabel("survivors' density" if result.case.exits else "density")
+        if axes.patches:
+            axes.legend(fontsize=7)

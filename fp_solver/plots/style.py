@@ -65,3 +65,8 @@ def few(times: Sequence[float]) -> list[float]:
 
 def time_label(time: float) -> str:
     return f"t = {time:.4g}"
+
+
+def exit_label(boundary: str) -> str:
+    # A label that starts with _ is left out of the legend, and a $ begins mathematics.
+    return "through " + boundary.replace("$", r"\$")

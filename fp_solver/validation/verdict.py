@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fp_solver.model.case import Case
+from fp_solver.model.display import brief, html_table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,6 +41,10 @@ class Verdict:
             "notes": list(self.notes),
         }
 
+    def _repr_html_(self) -> str:
+        keys = ("consistent", "p_value", "level", "count", "replicas", "step", "diagnosis")
+        return html_table(self, [self.summary()], keys)
+
     def __repr__(self) -> str:
-        word = "consistent" if self.consistent else f"not consistent, {self.diagnosis}"
+        word = "consistent" if self.consistent else f"not consistent, {brief(self.diagnosis)}"
         return f"<Verdict on {self.case.name!r}: {word}, p = {self.p_value:.3g}>"
