@@ -1,7 +1,7 @@
 """The finite-element space on any mesh, on any number of ranks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from operator import iadd
 from typing import Any
 
@@ -90,12 +90,12 @@ class MeshSpace(Tiles):
             for j, factor in terms:
                 part = self.by_cell(flux) * factor
                 local[j] = iadd(local[j], part) if j in local else part
-        slopes, shape = self.tables.slopes, (*flux.shape[:-1], -1)
-        return reduce(iadd, (self.through(slopes[j].T, x.reshape(shape)) for j, x in local.items()))
+        rows = {j: x.reshape(-1, x.shape[-1]) for j, x in local.items()}
+        return self.tables.divergence(rows).reshape(*flux.shape[:-1], -1)
 
     def join(self, rate: Array) -> Array:
         """Gives each copy of a node the mean of them all, which keeps their sum."""
-        return self._averaged(rate, 1.0, self._copies)
+        return self._averaged(rate, 1.0, self.seams.copies)
 
     def continuous(self, field: Array) -> Array:
         """Each simplex fits a field by itself. At a kink, the gaps would add up to a false fall."""
@@ -217,10 +217,6 @@ class MeshSpace(Tiles):
     def _at_walls(self) -> Array:
         whole = self.layout.whole
         return np.isin(self.mesh.vertices, whole.facet_vertices[whole.boundary]).any(axis=1)
-
-    @cached_property
-    def _copies(self) -> Array:
-        return self.seams.summed(np.ones((*self.seams.places.shape, 1)))
 
     @cached_property
     def _weighted_metric(self) -> list[list[tuple[int, Array]]]:
