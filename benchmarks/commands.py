@@ -74,7 +74,7 @@ JOBS = {
     "branches": (
         "data",
         "branches case.toml --over temperature=0.1:1",
-        "fp.branches(case(), 'temperature', 0.1, 1)",
+        "fp.branches(case(), {'temperature': (0.1, 1)})",
     ),
     "resume": (
         "data",

@@ -1,5 +1,6 @@
 """Finds a case's branches of stationary states over a range of one key, and describes them."""
 
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -25,13 +26,18 @@ from fp_solver.model.ranges import Range
 # Where the search for states runs. Round numbers are avoided, since they are often special.
 SEARCHED = {1: (0.4873, 0.0, 1.0, 0.2391, 0.7577), 2: (0.4873, 0.0, 1.0), 3: (0.4873, 0.0, 1.0)}
 DEGENERATE = 1e-4  # a state with a curvature below this starts no branch
+WIDENING = 0.04
 
 
 def find_branches(case: Case, key: str, span: Range) -> BranchesResult:
     """The result, whose `failure` says why if it misses the tolerance or is cut short."""
     began, family = perf_counter(), Family(case, key, span)
-    atlas = Atlas(family)
     states, notes = _search(family, SEARCHED[case.dimension])
+    if (wider := _past_bifurcations(family, states)) != span:
+        family = Family(case, key, span := wider)
+        states, notes = _search(family, SEARCHED[case.dimension])
+        notes.append("The range ends at a bifurcation, so it is widened a little.")
+    atlas, states = Atlas(family), _firm(states, notes)
     for state in states:
         try:
             atlas.explore(family.settle(state))
@@ -92,6 +98,33 @@ def _search(family: Family, shares: tuple[float, ...]) -> tuple[list[Point], lis
     ]
     if not states and refusal:
         raise refusal
+    if not convex:
+        notes.append(
+            f"The energy is not convex. The branches start from a search at {len(shares)} values, "
+            "and one that meets none of those states or their branches is missed."
+        )
+    return states, notes
+
+
+def _past_bifurcations(family: Family, states: list[Point]) -> Range:
+    """A critical value is located from both sides, so none may lie at an end of the range."""
+    span, degenerate = family.span, {x.share for x in states if x.margin <= DEGENERATE}
+    if degenerate - {0.0, 1.0}:  # they slide all along it
+        return span
+
+    def beyond(end: float, way: int) -> float:
+        width = span.last - span.first
+        room = width if family.key.startswith("parameters") and not span.log else abs(end)
+        return end + way * WIDENING * min(width, abs(end) or room)
+
+    return replace(
+        span,
+        first=beyond(span.first, -1) if 0.0 in degenerate else span.first,
+        last=beyond(span.last, 1) if 1.0 in degenerate else span.last,
+    )
+
+
+def _firm(states: list[Point], notes: list[str]) -> list[Point]:
     if len(firm := [state for state in states if state.margin > DEGENERATE]) < len(states):
         notes.append("States that are at a bifurcation, or that slide freely, start no branch.")
     if not firm:
@@ -99,12 +132,7 @@ def _search(family: Family, shares: tuple[float, ...]) -> tuple[list[Point], lis
             "Every state that was found can slide or deform at no cost, so none lies on a branch "
             "of its own. Add a potential that holds it in place, or make the box periodic."
         )
-    if not convex:
-        notes.append(
-            f"The energy is not convex. The branches start from a search at {len(shares)} values, "
-            "and one that meets none of those states or their branches is missed."
-        )
-    return firm, notes
+    return firm
 
 
 def _row(family: Family, branch: int, point: Point, site: Critical | None) -> dict[str, Any]:

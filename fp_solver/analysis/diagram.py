@@ -12,7 +12,7 @@ from fp_solver.model.case import Case
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BranchesResult:
-    """docs/sweeps.md says what each entry means."""
+    """docs/branches.md says what each entry means."""
 
     case: Case
     key: str

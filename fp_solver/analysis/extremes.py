@@ -38,19 +38,23 @@ class Extremes:
             np.concatenate([terrain.wells.points, marked, self._centre + self._lengths * offsets])
         )
 
-    def least(self, function: Landscape, reach: float, flat: float) -> float:
-        def confine(points: Array, _: Array | None = None) -> Array:
-            limits = self._centre + reach * np.outer([-1, 1], self._lengths)
-            return self._terrain.box.confine(points).clip(*limits)
+    def _confine(self, points: Array, reach: float) -> Array:
+        limits = self._centre + reach * np.outer([-1, 1], self._lengths)
+        return self._terrain.box.confine(points).clip(*limits)
 
-        def finite(points: Array) -> Array:
-            with np.errstate(all="ignore"):
-                return np.nan_to_num(function(points), nan=np.inf, posinf=np.inf)
-
-        points = confine(self.points)
-        starts = points[np.argsort(finite(points))[:STARTS]]
+    def _least(
+        self, function: Landscape, reach: float, flat: float, values: Array | None = None
+    ) -> tuple[Array, float]:
+        """Where it is least within `reach`, and its value. `values` are its own at the samples."""
+        finite, points = partial(_finite, function), self._confine(self.points, reach)
+        if values is None:
+            values = finite(points)
+        starts = points[np.argsort(values)[:STARTS]]
         steps = (self._lengths + abs(starts - self._centre)) / 100
-        return float(descend(finite, starts, steps, confine, flat, 25)[1].min())
+        minima, lowest = descend(
+            finite, starts, steps, lambda x, _: self._confine(x, reach), flat, 25
+        )
+        return minima[lowest.argmin()], float(lowest.min())
 
     def span(self, function: Landscape) -> tuple[float, float] | None:
         """Its least and greatest values, or None if it is still growing far away."""
@@ -60,14 +64,17 @@ class Extremes:
         if not np.isfinite(values).all() or np.ptp(values) > 3 * np.ptp(values[near]) + 1e-3:
             return None
         flat = 1e-7 * np.ptp(values)
+        nearer, within = self._confine(self.points, NEAR), values.copy()
+        if (moved := (nearer != self.points).any(axis=1)).any():
+            within[moved] = _finite(function, nearer[moved])
         inner, outer = (
             np.array(
                 [
-                    self.least(function, reach, flat),
-                    -self.least(lambda x: -function(x), reach, flat),
+                    self._least(function, reach, flat, known)[1],
+                    -self._least(lambda x: -function(x), reach, flat, -known)[1],
                 ]
             )
-            for reach in (NEAR, FAR)
+            for reach, known in ((NEAR, within), (FAR, values))
         )
         growth = abs(outer - inner)
         if growth.sum() > 1e-3 * (np.ptp(inner) + 1):
@@ -98,12 +105,20 @@ class Extremes:
         with np.errstate(all="ignore"):
             if (first := curvature(self.points[:300]).min()) <= 0:
                 return float(first)
-        scales = [1.0, 2.0]
+        flat = 1e-8 * first
+        place, least = self._least(curvature, NEAR, flat)
+        if terrain.measure.settler.pins.smooth:
+            wider = float(_finite(partial(curvature, scale=2.0), place[None])[0])
+            if np.isfinite(wider):
+                return min(least, wider) - abs(least - wider)
+        scales = [2.0]
         if not terrain.measure.settler.pins.smooth:  # wide steps leave no gap for a kink to hide in
-            scales.append(
-                self._lengths.max() / len(self.points) ** (1 / len(self._lengths)) / fine * 3
-            )
-        found = [
-            self.least(partial(curvature, scale=scale), NEAR, 1e-9 * first) for scale in scales
-        ]
-        return min(found) - abs(found[0] - found[1])
+            spacing = self._lengths.max() / len(self.points) ** (1 / len(self._lengths))
+            scales.append(3 * spacing / fine)
+        found = [self._least(partial(curvature, scale=x), NEAR, flat)[1] for x in scales]
+        return min(least, *found) - abs(least - found[0])
+
+
+def _finite(function: Landscape, points: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(function(points), nan=np.inf, posinf=np.inf)

@@ -13,6 +13,7 @@ from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError
 from fp_solver.evolution.passes import Keeper, Progress, evolve, unstarted
 from fp_solver.evolution.result import Result
+from fp_solver.fem.policy import require_solvable
 from fp_solver.fem.team import Team
 from fp_solver.io.document import differing_key
 from fp_solver.io.folder import Folder, holding
@@ -42,6 +43,7 @@ def solve(
     team = Team(comm)
     if folder is None:
         return vouched(_evolve(case, progress, team))
+    require_solvable(case)
     case.run_times()
     with holding(Path(folder), team) as held:
         held.write(unstarted(case))

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout = sys.stderr = io.StringIO()
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
+    # A scheduler stops a job by SIGTERM.
+    former = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Imported only now, so that --help is quick.
         from fp_solver.cli import commands
@@ -41,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "interrupted." + " fp-solver resume goes on." * (command in ("run", "resume", "sweep")),
             130,
         )
+    finally:
+        signal.signal(signal.SIGTERM, former)
 
 
 def _fail(message: str, status: int) -> int:

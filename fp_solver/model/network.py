@@ -139,7 +139,7 @@ class Risk:
 
     def field(self, residuals: Array, coordinates: Coordinates) -> Array:
         inputs = self.network.inputs
-        runs = blocks(len(inputs), int(np.prod(shape_of(coordinates))))
+        runs = blocks(len(inputs), 32 * int(np.prod(shape_of(coordinates))))  # to stay in cache
         return np.asarray(sum(residuals[r] @ self.features(coordinates, inputs[r]) for r in runs))
 
     def energy(self, points: Array, masses: Array) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,6 +21,11 @@ class Operation:
 def condition(test: Callable[..., Array], arity: int = 2) -> Operation:
     """True is 1.0, so that conditions add and multiply as numbers do."""
     return Operation(lambda *operands: test(*operands) * 1.0, arity, False, "condition")
+
+
+def _sigmoid(x: Any) -> Any:
+    """NumPy's exp is vectorised, unlike SciPy's expit, but slow where it underflows."""
+    return 1 / (1 + np.exp(-np.minimum(x, 40)))
 
 
 CONSTANTS = {"pi": np.pi, "e": np.e}
@@ -51,11 +57,11 @@ _UNNAMED = {
     "sech": Operation(lambda x: 1 / np.cosh(x)),
     "erf": Operation(special.erf),
     "erfc": Operation(special.erfc),
-    "sigmoid": Operation(special.expit),
+    "sigmoid": Operation(_sigmoid),
     "softplus": Operation(lambda x: np.logaddexp(0, x)),
     "gelu": Operation(lambda x: x * special.ndtr(x)),
-    "silu": Operation(lambda x: x * special.expit(x)),
-    "swish": Operation(lambda x: x * special.expit(x)),
+    "silu": Operation(lambda x: x * _sigmoid(x)),
+    "swish": Operation(lambda x: x * _sigmoid(x)),
     "relu": Operation(lambda x: np.maximum(x, 0), smooth=False),
     "leaky_relu": Operation(lambda x: np.maximum(x, 0.01 * x), smooth=False),
     "elu": Operation(lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)), smooth=False),

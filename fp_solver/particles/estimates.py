@@ -100,7 +100,7 @@ def energies(
                 total = total + drift.neuron.field(at.T[:, None], residuals)[0]
             if pairs is not None:
                 total = total + (
-                    pairs.direct.field(positions[:, :200], at.T)
+                    pairs.judge.field(positions[:, :200], at.T)
                     if exact
                     else pairs.field(positions, at.T)
                 )

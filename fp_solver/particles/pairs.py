@@ -19,6 +19,7 @@ from fp_solver.particles.pair_mesh import WIDTH, PairMesh
 ACCURACY = 1e-6  # of ∇W∗q, over the largest |∇W| in the region
 MARGIN = 0.15
 MOST_RANK, PROBES = 24, 300
+MANY = 20_000  # particles, from which a kernel of low rank repays compiling
 MOST_CELLS = {1: 2**14, 2: 2**9, 3: 2**7}
 
 
@@ -81,8 +82,10 @@ class LowRank:
 class Pairs:
     def __init__(self, case: Case, kernel: Function, scale: float, fused: bool) -> None:
         self._kernel, self._box, self._scale = kernel, case.box, scale
-        self.direct = Direct(_as_neuron(kernel, case, scale, fused))
-        self._method: Method = self.direct
+        self._direct = Direct(_as_neuron(kernel, case, scale, fused))
+        # The checks are too small to repay compiling, which another method may never need.
+        self.judge = Direct(_as_neuron(kernel, case, scale, fused=False))
+        self._method: Method = self._direct
         self._bounds = np.zeros((case.dimension, 2))
 
     def gradient(self, positions: Array, alive: Array | None = None) -> Array:
@@ -110,7 +113,7 @@ class Pairs:
         if not (inside.all() and np.ptp(self._bounds, axis=1).max() < 3 * lengths.max()):
             margins = MARGIN * np.maximum(lengths, lengths.max() / 10)
             self._bounds = np.array([low - margins, high + margins]).clip(*self._box.bounds.T).T
-            self._method = self._choose(count) if np.isfinite(self._bounds).all() else self.direct
+            self._method = self._choose(count) if np.isfinite(self._bounds).all() else self._direct
         return self._method
 
     def _choose(self, count: float) -> Method:
@@ -121,17 +124,19 @@ class Pairs:
         shares = np.append(np.geomspace(1e-4, 1, PROBES // 2), np.ones(PROBES // 2))
         sources = sources[:, :1] + shares * (sources - sources[:, :1])
         clump = np.hstack([np.repeat(sources[:, :1], 4 * PROBES, axis=1), sources])
-        exact = self.direct.pull(clump, sources)
+        exact = (
+            4 * self.judge.pull(sources[:, :1], sources) + self.judge.pull(sources, sources)
+        ) / 5
 
         def error(method: Method) -> float:
             found = method.gradient(clump[:, None])[:, 0, -PROBES:]
             return float(abs(found - exact).max() / (abs(exact).max() + 1e-300))
 
         if count < 2 * MOST_RANK and not (count > 4 and self._kernel.smooth):
-            return self.direct
-        if (low_rank := LowRank.fit(self._kernel, self.direct.neuron, probes)) and error(
-            low_rank
-        ) < ACCURACY / 2:
+            return self._direct
+        neuron = (self._direct if count >= MANY else self.judge).neuron
+        low_rank = LowRank.fit(self._kernel, neuron, probes)
+        if low_rank and error(low_rank) < ACCURACY / 2:
             return low_rank
         lengths, finest = np.ptp(bounds, axis=1), 12.0
         while finest <= MOST_CELLS.get(dimension, 0):
@@ -146,7 +151,7 @@ class Pairs:
             if (missed := error(mesh) / (ACCURACY / 2)) < 1:
                 return mesh
             finest *= float(np.clip(np.nan_to_num(missed, nan=1e9) ** (1 / (WIDTH - 1)), 1.15, 2))
-        return self.direct
+        return self._direct
 
 
 def _as_neuron(kernel: Function, case: Case, scale: float, fused: bool) -> Neuron:
