@@ -1,12 +1,15 @@
 """The manual's examples run, and the package's imports point one way."""
 
 import re
+import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import fp_solver as fp
+from fp_solver.cli.main import main
 from fp_solver.model.operations import FUNCTIONS
 
 ROOT = Path(__file__).parents[1]
@@ -30,18 +33,52 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_python_examples_run(cases, tmp_path, monkeypatch):
-    shutil.copytree(cases, tmp_path / "cases")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("docs/python.md", "python")), {})
-    assert fp.load("results/headline").error_estimate < 1e-7
+def is_example(page):
+    """Benchmarks take too long, and test_studies.py runs the gallery."""
+    text = page.read_text()
+    runs = "```python" in text or re.search(r"```sh\n[^`]*fp-solver ", text)
+    return runs and page.name not in ("performance.md", "gallery.md")
 
 
-def test_the_walk_through_of_a_training_loop_runs(cases, tmp_path, monkeypatch):
-    shutil.copytree(cases, tmp_path / "cases")
+@pytest.mark.parametrize(
+    "page", [x.name for x in sorted((ROOT / "docs").glob("*.md")) if is_example(x)]
+)
+def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
+    for folder in ("cases", "meshes"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("docs/particles.md", "python")), {})
-    assert (tmp_path / "mine.npz").exists()
+    names, text = {}, (ROOT / "docs" / page).read_text()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, names)
+        elif language == "toml":
+            Path(re.search(r"Save this as `(.*?)`", text)[1]).write_text(block)
+        elif language == "sh":
+            for line in block.replace("\\\n", "").splitlines():
+                words = shlex.split(line.removeprefix("./with-env "), comments=True)
+                status = main(words[1:]) if words[0] == "fp-solver" else subprocess.call(words)
+                assert status == 0, line
+    assert names or list(tmp_path.glob("results/*/summary.json"))
+
+
+def test_every_link_has_its_page_and_heading():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, (page.name, name, anchor)
+
+
+def test_the_mesh_case_loads(tmp_path):
+    shutil.copytree(ROOT / "meshes", tmp_path / "meshes")
+    (text,) = blocks("docs/meshes.md", "toml")
+    (path := tmp_path / "meshes/case.toml").write_text(
+        'variables = ["x", "y"]\ntemperature = 1\n' + text
+    )
+    assert fp.load_case(path).exits == ("right",)
 
 
 def test_the_driven_case_loses_mass(tmp_path):

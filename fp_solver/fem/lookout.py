@@ -56,17 +56,10 @@ class Lookout:
 
     def confines(self, bounds: Array) -> bool:
         """Whether exp(−g/λ) falls off fast enough, far away, to have a finite integral."""
-        box = self.box
-        open_axes = np.count_nonzero(np.isinf(box.bounds).any(axis=1))
-        if not open_axes:
+        if np.isfinite(self.box.bounds).all():
             return True
         points = self.rays(bounds, FAR)
-        heights = self.height(points)
-        known = np.isfinite(heights[:-1]) & np.isfinite(heights[1:])
-        rises = np.diff(np.where(np.isfinite(heights), heights, 0), axis=0)
-        moving = (points[-1] != points[-2]) & ~box.periodic
-        flat = known & (rises <= open_axes * np.diff(np.log(FAR))[:, None])
-        return not (flat & moving.any(axis=-1)).any()
+        return self.box.is_outgrown(points, FAR, self.height(points))
 
     def wells(self, bounds: Array, mode: Array, depth: float) -> Array:
         """Local minima outside `bounds` that lie less than `depth` above the point `mode`."""

@@ -132,6 +132,17 @@ class Box:
     def dimension(self) -> int:
         return len(self.bounds)
 
+    def is_outgrown(self, rays: Array, radii: Array, heights: Array) -> bool:
+        """Whether exp(−height) falls faster than the volume grows, along every ray that goes on.
+
+        `rays` are shaped (radius, direction, d). A height that overflows counts as rising.
+        """
+        endless = np.count_nonzero(np.isinf(self.bounds).any(axis=1))
+        with np.errstate(invalid="ignore"):
+            slow = np.diff(heights, axis=0) <= endless * np.diff(np.log(radii))[:, None]
+        moving = ((rays[-1] != rays[-2]) & ~self.periodic).any(axis=-1)
+        return not (slow & (heights[:-1] < np.inf) & moving).any()
+
     def contains(self, points: Array) -> Array:
         return ((points >= self.lower) & (points <= self.upper)).all(axis=-1)
 

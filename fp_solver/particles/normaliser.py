@@ -10,6 +10,7 @@ from fp_solver.model.domain import Box
 from fp_solver.particles.tempering import Height, temper
 
 NODES = {1: 400, 2: 90, 3: 36}
+FAR = np.array([1e6, 1e8])
 DEPTH, MOST_ROUNDS = 14.0, 14
 
 
@@ -29,11 +30,9 @@ def confines(height: Height, box: Box, centre: Array, length: float) -> bool:
     """Whether the height outgrows the volume, along rays from `centre`."""
     rays = np.random.default_rng(0).standard_normal((200, box.dimension))
     rays = np.vstack([rays, np.eye(box.dimension), -np.eye(box.dimension)]) * ~box.periodic
-    near, far = (box.confine(centre + radius * length * rays) for radius in (1e6, 1e8))
-    endless = int(np.isinf(box.bounds).any(axis=1).sum())
+    points = box.confine(centre + FAR[:, None, None] * length * rays)
     with np.errstate(all="ignore"):
-        flat = height(far) - height(near) <= endless * np.log(100)
-    return not (flat & (abs(far - near).max(axis=1) > 1e7 * length)).any()
+        return box.is_outgrown(points, FAR, np.array([height(each) for each in points]))
 
 
 @cache
