@@ -43,11 +43,11 @@ def load_case(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None 
             "numbers as 0.5 or 1e-6."
         )
         raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from None
-    _check_keys(document)
+    check_keys(document)
     declared = set(document.get("parameters", ()))
     for key, value in (overrides or {}).items():
-        _override(document, key, value)
-    _check_keys(document)
+        override(document, key, value)
+    check_keys(document)
     _refuse_idle_parameters(document, declared)
     _require(document, "", "variables", "temperature")
     # The names and numbers are checked first, since the data files are read by those names.
@@ -96,7 +96,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def _override(document: Document, key: str, value: Any) -> None:
+def override(document: Document, key: str, value: Any) -> None:
     """None removes the key."""
     table_name, dot, name = key.partition(".")
     table = document.setdefault(table_name, {}) if dot else document
@@ -119,7 +119,7 @@ def _override(document: Document, key: str, value: Any) -> None:
         table[name or key] = dict(value) if isinstance(value, Mapping) else value
 
 
-def _check_keys(document: Document) -> None:
+def check_keys(document: Document) -> None:
     top = [*PLAIN, *OPEN_TABLES, *TABLES]
     dotted = {f"{table}.{key}": key for table, keys in TABLES.items() for key in keys}
     for name, value in document.items():

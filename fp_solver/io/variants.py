@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fp_solver.errors import InputError, suggest
-from fp_solver.io.case_file import _check_keys, _override, load_case
+from fp_solver.io.case_file import check_keys, load_case, override
 from fp_solver.io.document import case_from_document, differing_key, document_from_case
 from fp_solver.io.table_file import TABLE_SUFFIXES, load_table
 from fp_solver.io.values import as_json
@@ -90,11 +90,11 @@ def varied(case: Case, overrides: Mapping[str, Any]) -> Case:
     document |= {table: dict(document[table]) for table in ("parameters", "observables")}
     asked: dict[str, Any] = {}
     for key, value in overrides.items():
-        _override(asked, key, value)
-        _check_keys(asked)
+        override(asked, key, value)
+        check_keys(asked)
         if key.startswith("network.") and case.network is None:
             raise InputError(f"{key} can't be set, as the case has no [network].")
-        _override(document, key, value)
+        override(document, key, value)
     formulas = repr(document | {"parameters": None})
     for unused in (x for x in asked.get("parameters", ()) if not mentions(formulas, x)):
         others = set(case.parameters) - {unused}
