@@ -2,14 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from inspect import signature
+from math import isclose
+from pathlib import Path
 from typing import Any
 
 from fp_solver.api.analysis import lsi, steady
 from fp_solver.api.particles import simulate, validate
 from fp_solver.api.run import solve
 from fp_solver.errors import InputError, ToleranceError, suggest
+from fp_solver.io.inputs import stamp
 from fp_solver.io.result_file import read_result
-from fp_solver.io.sweep_result import CRASHED, DIED, INCONSISTENT, MISSED, OK, REFUSED
+from fp_solver.io.sweep_result import (
+    CRASHED,
+    DIED,
+    INCONSISTENT,
+    MISSED,
+    OK,
+    PENDING,
+    REFUSED,
+    SweepResult,
+)
+from fp_solver.io.tidy import main_columns, observations
 from fp_solver.io.variants import Maker
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -34,6 +47,45 @@ def command_name(command: Any, options: Mapping[str, Any]) -> str:
 
 
 def outcome(
+    command: str,
+    make: Maker,
+    options: Mapping[str, Any],
+    stamps: Mapping[Path, Any],
+    point: Mapping[str, Any],
+) -> dict[str, Any]:
+    """`stamps` are those of the files that it reads, from when the sweep began."""
+
+    def put_off() -> dict[str, Any] | None:
+        for path in (path for path, old in stamps.items() if stamp(path) != old):
+            reason = f"{path} changed during the sweep. Restore it and resume, or sweep again."
+            return {"status": PENDING, "failure": reason}
+        return None
+
+    found = put_off() or _attempt(command, make, point, options)
+    return put_off() or found
+
+
+def agrees(result: SweepResult, row: dict[str, Any], again: dict[str, Any]) -> bool:
+    """Whether two rows of one point have the same main quantities, within the tolerance."""
+    olds, news = observations(result, row), observations(result, again)
+    tolerance = row.get("tolerance") or result.case.tolerance
+    floor = 0 if result.command == "lsi" else tolerance  # its tolerance is relative
+
+    def same(old: Any, new: Any) -> bool:
+        if isinstance(old, float) and isinstance(new, float):
+            return isclose(old, new, rel_tol=tolerance, abs_tol=floor)
+        return bool(old == new)
+
+    main, moments = ["status", *main_columns(result)], ("mean_", "covariance_", "observables_")
+    return len(olds) == len(news) and all(
+        same(old.get(name), new.get(name))
+        for old, new in zip(olds, news, strict=True)
+        for name in old | new
+        if name in main or name.startswith(moments)
+    )
+
+
+def _attempt(
     command: str, make: Maker, point: Mapping[str, Any], options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The status, and the command's summary if it got that far."""

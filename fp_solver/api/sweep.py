@@ -1,5 +1,6 @@
 """Runs a command for each value of one key or two, and goes on with a sweep that was stopped."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -12,12 +13,20 @@ from typing import Any
 from fp_solver.api.checks import vouched
 from fp_solver.api.keeper import checkpoints
 from fp_solver.api.outputs import PathLike
-from fp_solver.api.points import command_name, outcome, row_of
+from fp_solver.api.points import agrees, command_name, outcome, row_of
 from fp_solver.api.threads import one_thread
 from fp_solver.api.workers import Answers, Death, core_count, on_processes, on_ranks, rank_pool
 from fp_solver.errors import InputError
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.io.folder import Folder, holding
+from fp_solver.io.inputs import (
+    FILE_OPTIONS,
+    case_files,
+    checksums,
+    option_files,
+    require_unchanged,
+    stamp,
+)
 from fp_solver.io.sweep_result import DIED, PENDING, REFUSED, SweepResult
 from fp_solver.io.values import as_json, read_over
 from fp_solver.io.variants import Maker, maker_from, maker_of
@@ -29,6 +38,7 @@ SAME_REFUSALS = 200  # points in a row whose cases have one mistake, which then 
 NOT_YET = {"status": PENDING, "failure": "It has not been computed. fp-solver resume goes on."}
 
 type Progress = Callable[[int, int], None]
+type Point = Callable[[Mapping[str, Any]], dict[str, Any]]  # from its values to its outcome
 
 
 def sweep(
@@ -54,12 +64,21 @@ def sweep(
     with team.jointly():
         _check_workers(workers)
         name, (values, scales) = command_name(command, options), read_over(over)
+        options |= {
+            key: str(Path(x).resolve())
+            for key in FILE_OPTIONS
+            if isinstance(x := options.get(key), str | os.PathLike)
+        }
+        settings = {key: [x] for key, x in (overrides or {}).items()} | values
+        files = [*case_files(case, settings), *option_files(options)]
+        stamps, sums = {path: stamp(path) for path in files}, checksums(files)
         make, origin = maker_of(case, list(values), overrides or {})
+        reread = files if "file" in origin else option_files(options)
+        origin |= {"sha256": sums, "reread": list(map(str, reread))}
         points = _points(values)
         first, sample = _first_case(make, points)
-        files = {k: Path(x).resolve() for k, x in options.items() if isinstance(x, Path)}
         try:
-            stored = as_json(options | files, "options")
+            stored = as_json(options, "options")
         except InputError:
             if folder is not None:
                 raise InputError(
@@ -80,7 +99,8 @@ def sweep(
         held = None if folder is None else stack.enter_context(holding(Path(folder), team))
         if held:
             held.write(planned)
-        result = _fill(planned, make, options | stored, held, workers, progress, team)
+        point = partial(outcome, name, make, options | stored, {x: stamps[x] for x in reread})
+        result = _fill(planned, point, held, workers, progress, team)
         if all(row["status"] == REFUSED for row in result.rows):
             if held:
                 held.take_back()
@@ -93,9 +113,29 @@ def resume_sweep(
 ) -> SweepResult:
     with held.team.jointly():
         _check_workers(workers)
-        make = maker_from(earlier.origin, earlier.case, case, earlier.origin["point"])
+        origin = earlier.origin
+        stamps = {path: stamp(path) for path in map(Path, origin["reread"])}
+        require_unchanged(origin["sha256"], stamps)
+        make = maker_from(origin, earlier.case, case, origin["point"])
+        point = partial(outcome, earlier.command, make, earlier.options, stamps)
+        if case is not None:
+            _require_same_numbers(earlier, point)
     held.supersedes_from = 0
-    return vouched(_fill(earlier, make, earlier.options, held, workers, progress, held.team))
+    return vouched(_fill(earlier, point, held, workers, progress, held.team))
+
+
+def _require_same_numbers(earlier: SweepResult, point: Point) -> None:
+    """Python code can't be compared, but what it gives can."""
+    finished = [row for row in earlier.rows if "case" in row]  # those with a summary
+    for row in finished[:1] + finished[1:][-1:]:
+        values = {key: row[key] for key in earlier.over}
+        with one_thread():
+            again = row_of(values, point(values))
+        if not agrees(earlier, row, again):
+            raise InputError(
+                f"The case has changed since the sweep began: at {earlier.label(row)} it gives "
+                "other numbers. Restore it, or sweep again."
+            )
 
 
 def _check_workers(workers: int | None) -> None:
@@ -123,8 +163,7 @@ def _first_case(make: Maker, points: list[dict[str, Any]]) -> tuple[dict[str, An
 
 def _fill(
     result: SweepResult,
-    make: Maker,
-    options: Mapping[str, Any],
+    point: Point,
     held: Folder | None,
     workers: int | None,
     progress: Progress | None,
@@ -134,7 +173,7 @@ def _fill(
     missing = [k for k, row in enumerate(result.rows) if row["status"] in (PENDING, DIED)]
 
     def job(number: int) -> dict[str, Any]:
-        return outcome(result.command, make, points[number], options)
+        return point(points[number])
 
     collect = partial(_collect, result, len(missing), held, progress)
     with one_thread(), team.jointly():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fp_solver.model.case import Case
+from fp_solver.model.display import html_table
+from fp_solver.model.labelled import data_frame
 
 # A point's status. The last two are those that `resume` computes again.
 OK, INCONSISTENT, MISSED, REFUSED, CRASHED = "ok", "inconsistent", "missed", "refused", "crashed"
@@ -48,6 +50,19 @@ class SweepResult:
             "notes": list(self.notes),
             "rows": self.rows,
         }
+
+    def to_dataframe(self) -> Any:
+        """What sweep.csv holds, as a pandas.DataFrame: a row a point, a saved time or a state."""
+        from fp_solver.io.tidy import column_names, sweep_records  # which imports this module
+
+        records = sweep_records(self)
+        return data_frame(records)[column_names(records)]
+
+    def _repr_html_(self) -> str:
+        from fp_solver.io.tidy import main_columns, main_records  # which imports this module
+
+        rows = [main_records(self, row)[0] for row in self.rows]
+        return html_table(self, rows, (*self.over, *main_columns(self), "status"))
 
     def __repr__(self) -> str:
         done = sum(row["status"] == OK for row in self.rows)

@@ -21,7 +21,7 @@ type Record = dict[str, Any]
 def tidy_tables(result: Any) -> dict[str, str]:
     """The text of each CSV file, by its name."""
     if isinstance(result, SweepResult):
-        return {"sweep.csv": _text([x for row in result.rows for x in observations(result, row)])}
+        return {"sweep.csv": _text(sweep_records(result))}
     if isinstance(result, BranchesResult):
         tables = {"branches.csv": result.points, "critical.csv": result.critical}
         return {
@@ -33,6 +33,16 @@ def tidy_tables(result: Any) -> dict[str, str]:
     return {}
 
 
+def sweep_records(result: SweepResult) -> list[Record]:
+    return [record for row in result.rows for record in observations(result, row)]
+
+
+def column_names(records: list[Record], at_least: Sequence[str] = ()) -> list[str]:
+    # The fullest record sets the order, since the first may be of a point that failed.
+    fullest = max(records, key=len, default=at_least)
+    return list(dict.fromkeys([*fullest, *(name for record in records for name in record)]))
+
+
 def observations(result: SweepResult, row: Record) -> list[Record]:
     """One for each saved time or each state, if the command has those."""
     names = result.case.variables
@@ -40,7 +50,10 @@ def observations(result: SweepResult, row: Record) -> list[Record]:
     head = keys | {"status": row["status"]}
     shared = flattened({key: value for key, value in row.items() if key not in keys}, names)
     parts = row.get("at") or [{"state": k} | x for k, x in enumerate(row.get("states", ()))]
-    owns = [flattened(part, names) for part in parts] or [{}]
+    # The keys "potential" and "interaction" are also the names of energies.
+    renamed = {key: f"{key}_energy" for key in keys if key in ("potential", "interaction")}
+    owns = [{renamed.get(k, k): x for k, x in flattened(part, names).items()} for part in parts]
+    owns = owns or [{}]
     return [head | own | {k: x for k, x in shared.items() if k not in own} | keys for own in owns]
 
 
@@ -81,9 +94,7 @@ def flattened(row: Mapping[str, Any], variables: Sequence[str]) -> Record:
 
 
 def _text(records: list[Record], at_least: Sequence[str] = ()) -> str:
-    # The fullest record sets the order, since the first may be of a point that failed.
-    fullest = max(records, key=len, default=at_least)
-    columns = list(dict.fromkeys([*fullest, *(name for record in records for name in record)]))
+    columns = column_names(records, at_least)
     writer = csv.writer(text := io.StringIO())
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(record.get(name)) for name in columns] for record in records)

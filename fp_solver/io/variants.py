@@ -1,6 +1,5 @@
 """Makes the case of each point of a sweep: from a case, its file, or a function."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -18,7 +17,10 @@ from fp_solver.model.ranges import mentions
 
 # These name files, or choose what is read from them.
 FILE_KEYS = ("network.data", "network.target", "domain.mesh", "initial.samples", "initial.result")
-READ_KEYS = (*FILE_KEYS, "network.neuron", "domain.absorbing", "initial.time", "variables")
+READ_KEYS = (
+    *FILE_KEYS,
+    *("network.neuron", "network.loss", "domain.absorbing", "initial.time", "variables"),
+)
 
 type Maker = Callable[[Mapping[str, Any]], Case]
 type Origin = dict[str, Any]
@@ -69,10 +71,7 @@ def maker_from(
             "The sweep's case held Python code. Give it again: fp.resume(folder, case=...)."
         )
     elif "file" in origin:
-        if not (path := Path(origin["file"])).is_file():
-            raise InputError(f"The sweep reads {path}, which is gone. Put it back to resume.")
-        make, now = _from_file(path, origin["overrides"])
-        same = now == origin
+        return _from_file(Path(origin["file"]), origin["overrides"])[0]
     else:
         solve = origin["solve"] | {"tolerance": origin["solve"]["tolerance"] or DEFAULT_TOLERANCE}
         return partial(varied, replace(stored, **solve))
@@ -106,9 +105,6 @@ def varied(case: Case, overrides: Mapping[str, Any]) -> Case:
 def _from_file(path: Path, overrides: Mapping[str, Any]) -> tuple[Maker, Origin]:
     load = load_table if path.suffix.lower() in TABLE_SUFFIXES else load_case
     origin = {"file": str(path.resolve()), "overrides": as_json(dict(overrides), "--set")}
-    if path.is_file():
-        with path.open("rb") as file:
-            origin["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
     return lambda point: load(path, {**overrides, **point}), origin
 
 

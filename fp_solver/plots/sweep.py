@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from fp_solver.io.sweep_result import INCONSISTENT, OK, SweepResult
@@ -14,6 +14,7 @@ from fp_solver.plots.style import DENSITY_COLOUR, panel_list
 
 MOST_CURVES = 8
 DECADES = 100  # the ratio of a quantity's extremes, from which its axis is logarithmic
+ROUNDING = 1e-9  # a quantity that varies by less than this share of its size is drawn as constant
 
 
 def sweep_figure(result: SweepResult) -> Figure:
@@ -38,6 +39,7 @@ def sweep_figure(result: SweepResult) -> Figure:
         log = (
             log and known.max() > (10 if result.scales[keys[0]] == "log" else DECADES) * known.min()
         )
+        flat = _flat_limits(known, column, records)
         x = _axis(axes, "x", result, keys[0])
         order = np.argsort(x)
         last = " at the last time" * (result.command in ("run", "particles"))
@@ -46,8 +48,11 @@ def sweep_figure(result: SweepResult) -> Figure:
         if mapped:
             y = _axis(axes, "y", result, keys[1])
             ordered = values[order][:, np.argsort(y)].T
-            norm = LogNorm() if log else None
-            mesh = axes.pcolormesh(x[order], np.sort(y), ordered, norm=norm, rasterized=True)
+            norm = LogNorm() if log else Normalize(*flat)
+            edges = _edges(x, axes.get_xscale()), _edges(y, axes.get_yscale())
+            mesh = axes.pcolormesh(*edges, ordered, norm=norm, rasterized=True)
+            across, up = np.nonzero(~np.array(sound)[grid])
+            axes.plot(x[across], y[up], "x", color="red", markersize=4)
             figure.colorbar(mesh, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
             continue
         for k, curve in enumerate(values.T):
@@ -63,6 +68,9 @@ def sweep_figure(result: SweepResult) -> Figure:
         if (failed := ~np.array(sound)[grid].all(axis=1)).any():
             place = {"transform": axes.get_xaxis_transform(), "clip_on": False}
             axes.plot(x[failed], np.zeros(failed.sum()), "x", color="red", label="failed", **place)
+        if flat:
+            axes.update_datalim([(x[0], limit) for limit in flat])
+            axes.autoscale_view()
         if log:
             axes.set_yscale("log")
     if panels[0].get_legend_handles_labels()[0]:
@@ -70,6 +78,27 @@ def sweep_figure(result: SweepResult) -> Figure:
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     return figure
+
+
+def _flat_limits(known: Any, column: str, records: list[list[Record]]) -> tuple[float, ...]:
+    """Limits for a constant, whose rounding errors would else fill the panel like data."""
+    if not known.size:
+        return ()
+    size = abs(known).max()
+    if column.startswith("mean_"):  # which is often 0
+        spread = "covariance_{0}_{0}".format(column.removeprefix("mean_"))
+        size = max(size, *(abs(x[0].get(spread) or 0) ** 0.5 for x in records))
+    if np.ptp(known) >= ROUNDING * size:
+        return ()
+    return known[0] - size / 10, known[0] + size / 10
+
+
+def _edges(places: Any, scale: str) -> Any:
+    """Of the cells round the places: halfway between them, as the axis shows it."""
+    shown = np.sort(np.log(places) if scale == "log" else places)
+    padded = np.pad(shown, 1, "reflect", reflect_type="odd")
+    edges = (padded[1:] + padded[:-1]) / 2
+    return np.exp(edges) if scale == "log" else edges
 
 
 def _draw_other_states(
