@@ -73,4 +73,4 @@ def _holding_data(paths: Iterable[Path]) -> list[Path]:
         found.append(path / FILE_NAME if path.is_dir() else path)
         if path.suffix.lower() == ".xdmf":
             found.append(path.with_suffix(".h5"))
-    return [path.resolve() for path in dict.fromkeys(found) if path.is_file()]
+    return [path.absolute() for path in dict.fromkeys(found) if path.is_file()]

@@ -104,7 +104,8 @@ def varied(case: Case, overrides: Mapping[str, Any]) -> Case:
 
 def _from_file(path: Path, overrides: Mapping[str, Any]) -> tuple[Maker, Origin]:
     load = load_table if path.suffix.lower() in TABLE_SUFFIXES else load_case
-    origin = {"file": str(path.resolve()), "overrides": as_json(dict(overrides), "--set")}
+    # A link is not followed, since the data files are named from its own folder.
+    origin = {"file": str(path.absolute()), "overrides": as_json(dict(overrides), "--set")}
     return lambda point: load(path, {**overrides, **point}), origin
 
 

@@ -48,7 +48,7 @@ def sweep_figure(result: SweepResult) -> Figure:
         if mapped:
             y = _axis(axes, "y", result, keys[1])
             ordered = values[order][:, np.argsort(y)].T
-            norm = LogNorm() if log else Normalize(*flat)
+            norm = LogNorm() if log else Normalize(*flat or (None, None))
             edges = _edges(x, axes.get_xscale()), _edges(y, axes.get_yscale())
             mesh = axes.pcolormesh(*edges, ordered, norm=norm, rasterized=True)
             across, up = np.nonzero(~np.array(sound)[grid])
@@ -80,16 +80,18 @@ def sweep_figure(result: SweepResult) -> Figure:
     return figure
 
 
-def _flat_limits(known: Any, column: str, records: list[list[Record]]) -> tuple[float, ...]:
+def _flat_limits(
+    known: Any, column: str, records: list[list[Record]]
+) -> tuple[float, float] | None:
     """Limits for a constant, whose rounding errors would else fill the panel like data."""
     if not known.size:
-        return ()
+        return None
     size = abs(known).max()
     if column.startswith("mean_"):  # which is often 0
         spread = "covariance_{0}_{0}".format(column.removeprefix("mean_"))
         size = max(size, *(abs(x[0].get(spread) or 0) ** 0.5 for x in records))
     if np.ptp(known) >= ROUNDING * size:
-        return ()
+        return None
     return known[0] - size / 10, known[0] + size / 10
 
 
