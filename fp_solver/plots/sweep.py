@@ -74,7 +74,10 @@ def sweep_figure(result: SweepResult) -> Figure:
         if log:
             axes.set_yscale("log")
     if panels[0].get_legend_handles_labels()[0]:
-        legend = panels[0].legend(title=keys[1] if keys[1:] else None, fontsize=7, title_fontsize=7)
+        # Without a frame, its marks would pass for points.
+        legend = panels[0].legend(
+            title=keys[1] if keys[1:] else None, fontsize=7, title_fontsize=7, frameon=True
+        )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     return figure
