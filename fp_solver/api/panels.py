@@ -5,6 +5,7 @@ The drawing code is imported inside each function, since matplotlib is slow to l
 
 from typing import TYPE_CHECKING, Any
 
+from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.selection import (
@@ -19,6 +20,7 @@ from fp_solver.api.selection import (
 from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import Result
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.io.tidy import flattened
 from fp_solver.particles.result import ParticleResult
 
 if TYPE_CHECKING:
@@ -193,4 +195,28 @@ def plot_histogram(
     times = [saved_time(result.times, time)]
     with canvas.canvas(ax) as axes:
         particles.draw_histograms(axes, result, place, times, key=True, **style)
+    return axes
+
+
+def plot_branches(
+    result: BranchesResult, column: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """A bifurcation diagram, with a legend of the critical values.
+
+    `column` is one of branches.csv: by default the first variable's mean, or on a circle its order.
+    """
+    from fp_solver.plots import branches, canvas
+
+    require_kind(result, "plot_branches", BranchesResult)
+    titles = branches.column_titles(result)
+    rows = (flattened(point, result.case.variables) for point in result.points)
+    known = dict.fromkeys(k for row in rows for k, x in row.items() if isinstance(x, int | float))
+    column = next(iter(titles)) if column is None else column
+    if not isinstance(column, str) or column not in known | titles:
+        raise InputError(f"The branches have no column '{column}'. {suggest(str(column), known)}")
+    with canvas.canvas(ax) as axes:
+        branches.draw_branches(axes, result, column)
+        branches.draw_key(axes, result)
+        axes.set_ylabel(titles.get(column, column), parse_math=False)
+        axes.legend()
     return axes

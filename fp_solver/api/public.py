@@ -7,6 +7,7 @@ from fp_solver.api.analysis import lsi, steady
 from fp_solver.api.branches import branches
 from fp_solver.api.outputs import export, plot, save
 from fp_solver.api.panels import (
+    plot_branches,
     plot_current,
     plot_density,
     plot_eigenfunction,
@@ -73,6 +74,7 @@ __all__ = [
     "load_table",
     "lsi",
     "plot",
+    "plot_branches",
     "plot_current",
     "plot_density",
     "plot_eigenfunction",
