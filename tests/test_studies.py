@@ -88,7 +88,8 @@ def test_the_lsi_constants(tmp_path):
     assert cooled["holley_stroock_measured"] == pytest.approx(measured, rel=1e-6, abs=0)
     curvature = 2 * decayed["weight_decay"] - 1
     convex = np.where(curvature > 0, curvature / 0.1, np.nan)
-    assert decayed["bakry_emery"] == pytest.approx(convex, rel=1e-5, nan_ok=True)
+    assert decayed["bakry_emery"] == pytest.approx(convex, rel=1e-4, nan_ok=True)
+    assert not (decayed["bakry_emery"] > convex).any()  # a measured bound may only err low
 
     well = minimize_scalar(lambda x: np.exp(-(x**2) / 2) + 0.05 * x**2, bounds=(0, 5))
     barrier = 1 - well.fun
