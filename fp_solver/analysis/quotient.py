@@ -100,7 +100,9 @@ class Quotient:
 
     def _evaluate(self, point: Array) -> tuple[float, Array, float, float]:
         """The quotient's logarithm and its gradient, the energy of u, and KL."""
-        angle = float(np.copysign(max(abs(point[0]), LEAST_ANGLE), point[0]))
+        # Half a turn gives the same ν, and KL is accurate near t = 0 but not near π.
+        angle = point[0] - np.pi * np.round(point[0] / np.pi)
+        angle = float(np.copysign(max(abs(angle), LEAST_ANGLE), angle))
         direction, sine, cosine = self._unit(point[1:]), np.sin(angle), np.cos(angle)
         pull = self.stiffness(direction)
         energy = float(direction @ pull) + 1e-300

@@ -1,7 +1,7 @@
 """The tables of `sweep` and `branches`."""
 
 from fp_solver.analysis.diagram import BranchesResult
-from fp_solver.cli.tables import _print_ending, _print_rows, _shown
+from fp_solver.cli.tables import print_ending, print_rows, shown
 from fp_solver.io.sweep_result import OK, SweepResult
 from fp_solver.io.tidy import main_columns, main_records
 
@@ -15,8 +15,8 @@ def print_sweep(result: SweepResult) -> None:
         record = main_records(result, row)[0]
         values = [f"{x:.6g}" if isinstance(x := row[key], float) else str(x) for key in result.over]
         values += [str(len(row.get("states", ())))] * counted
-        table.append([*values, *(_shown(record.get(x), ".8g") for x in columns), row["status"]])
-    _print_rows(table)
+        table.append([*values, *(shown(record.get(x), ".8g") for x in columns), row["status"]])
+    print_rows(table)
     for row in [row for row in result.rows if row["failure"]][:MOST_FAILURES]:
         print(f"At {result.label(row)}: {row['failure']}")
     remarks = {
@@ -37,13 +37,13 @@ def print_branches(result: BranchesResult) -> None:
         ends = (f"{point['value']:.7g}" for point in (branch[0], branch[-1]))
         stable = sum(bool(point["stable"]) for point in branch)
         table.append([str(k), *ends, str(len(branch)), str(stable)])
-    _print_rows(table)
+    print_rows(table)
     table = [["critical value", result.key, "estimated error", "branches"]]
     for site in result.critical:
         value, error = f"{site['value']:.12g}", f"{site['error_estimate']:.1e}"
         table.append([site["kind"], value, error, ", ".join(map(str, site["branches"]))])
     if result.critical:
-        _print_rows(table)
+        print_rows(table)
     else:
         print("No fold, branch point or crossing was found in the range.")
-    _print_ending(result, "L1")
+    print_ending(result, "L1")

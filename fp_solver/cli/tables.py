@@ -30,8 +30,8 @@ def print_run(result: Result, times: Sequence[float] | None = None) -> None:
     rows = [[*keys, *(f"mean {name}" for name in case.variables), *case.observables, "L1 error"]]
     for entry in entries:
         values = [*(entry[key] for key in keys), *entry["mean"], *entry["observables"].values()]
-        rows.append([*(_shown(x, ".7g") for x in values), _shown(entry["error_estimate"], ".1e")])
-    _print_rows(rows)
+        rows.append([*(shown(x, ".7g") for x in values), shown(entry["error_estimate"], ".1e")])
+    print_rows(rows)
     if theorems.get("fitted_rate") is not None:
         first, last = theorems["fitted_window"]
         print(
@@ -44,7 +44,7 @@ def print_run(result: Result, times: Sequence[float] | None = None) -> None:
         print(f"The mean exit time is {exits['mean_time']:.7g}.")
     elif exits:
         print("For the mean exit time, run until the mass is below the tolerance.")
-    _print_ending(result, "L1", f"{result.summary()['steps']} steps in ")
+    print_ending(result, "L1", f"{result.summary()['steps']} steps in ")
 
 
 def print_steady(result: SteadyResult) -> None:
@@ -65,36 +65,36 @@ def print_steady(result: SteadyResult) -> None:
         rows.append(
             [
                 str(k),
-                _shown(state.free_energy, ".12g"),
+                shown(state.free_energy, ".12g"),
                 label + ", a family" * bool(state.symmetry_modes),
-                *(_shown(x, ".9g") for x in (state.decay_rate, *mean, *state.observables.values())),
-                _shown(state.error_estimate, ".1e"),
+                *(shown(x, ".9g") for x in (state.decay_rate, *mean, *state.observables.values())),
+                shown(state.error_estimate, ".1e"),
             ]
         )
-    _print_rows(rows)
+    print_rows(rows)
     if velocity := (state := result.states[0]).mean_velocity:
-        print("Mean velocity: " + ", ".join(_shown(x, ".9g") for x in velocity) + ".")
+        print("Mean velocity: " + ", ".join(shown(x, ".9g") for x in velocity) + ".")
     if state.entropy_production is not None:
         print(f"Entropy production: {state.entropy_production:.5g}.")
     if state.exit_rates:
         print("Exit rates: " + ", ".join(f"{k} {x:.9g}" for k, x in state.exit_rates.items()) + ".")
-    _print_ending(result, "L1")
+    print_ending(result, "L1")
 
 
 def print_lsi(result: LsiResult) -> None:
     print(f"Constants of {result.measure}:")
     kind = f"upper estimate, {SOURCES[result.lsi_source]}" if result.lsi_holds else "no LSI holds"
     rows = [
-        ["Poincaré ρ", _shown(result.poincare), ""],
-        ["log-Sobolev α", _shown(result.lsi), kind],
+        ["Poincaré ρ", shown(result.poincare), ""],
+        ["log-Sobolev α", shown(result.lsi), kind],
     ]
     for key, name in NAMES.items():
         remark = (
             f"none: {result.not_applicable[key]}" if key in result.not_applicable else "lower bound"
         )
-        rows.append([name, _shown(result.lower_bounds[key], ".4g"), remark])
+        rows.append([name, shown(result.lower_bounds[key], ".4g"), remark])
     if result.hardy_upper_bound is not None:
-        rows.append([NAMES["hardy"], _shown(result.hardy_upper_bound, ".4g"), "upper bound"])
+        rows.append([NAMES["hardy"], shown(result.hardy_upper_bound, ".4g"), "upper bound"])
     if result.along_run and result.along_run["least_lsi"] is not None:
         path = result.along_run
         remark = f"at t = {path['least_at']:g}, of {len(path['at'])} times"
@@ -106,19 +106,19 @@ def print_lsi(result: LsiResult) -> None:
         rows.append(
             [
                 "least α along the run",
-                _shown(path["least_lsi"], ".6g"),
+                shown(path["least_lsi"], ".6g"),
                 remark + verdicts[path["rate_bound_holds"]],
             ]
         )
-    _print_rows(rows, str.ljust)
-    print("Eigenvalues of the generator: " + (", ".join(map(_shown, result.eigenvalues)) or "none"))
+    print_rows(rows, str.ljust)
+    print("Eigenvalues of the generator: " + (", ".join(map(shown, result.eigenvalues)) or "none"))
     print("Rates of decay of L - L*, slowest first:")
-    _print_rows(
-        [[RATE_NAMES[k], _shown(x, ".7g")] for k, x in result.ranked_rates().items()], str.ljust
+    print_rows(
+        [[RATE_NAMES[k], shown(x, ".7g")] for k, x in result.ranked_rates().items()], str.ljust
     )
     if result.along_run is None and result.time is None and result.case.saved_times:
         print("For the observed rate and the least α along the run, add --along-run.")
-    _print_ending(result, "relative")
+    print_ending(result, "relative")
 
 
 def print_particles(result: ParticleResult) -> None:
@@ -135,11 +135,11 @@ def print_particles(result: ParticleResult) -> None:
             for x in (entry, entry["standard_errors"])
         )
         cells = (
-            _shown(x, ".5g") + (f" ± {e:.1g}" if e else "")
+            shown(x, ".5g") + (f" ± {e:.1g}" if e else "")
             for x, e in zip(values, errors, strict=True)
         )
         rows.append([f"{entry['time']:.7g}", *cells])
-    _print_rows(rows)
+    print_rows(rows)
     if (exits := result.exit) and exits["mean_time"] is not None:
         error = exits["standard_errors"]["mean_time"]
         print(f"Mean exit time: {exits['mean_time']:.5g}" + (f" ± {error:.1g}." if error else "."))
@@ -166,10 +166,10 @@ def print_verdict(verdict: Verdict) -> None:
         ]
     ]
     for name, table in verdict.moments.items():
-        values = [_shown(table[key][last], ".6g") for key in ("particles", "pde")]
+        values = [shown(table[key][last], ".6g") for key in ("particles", "pde")]
         parts = ("step_bias", "finite_n_bias", "sampling_noise", "band")
-        rows.append([name, *values, *(_shown(table[key][last], ".1e") for key in parts)])
-    _print_rows(rows)
+        rows.append([name, *values, *(shown(table[key][last], ".1e") for key in parts)])
+    print_rows(rows)
     print(
         f"Over all {len(verdict.times)} times, the moments "
         f"{'stay within' if verdict.moments_within_band else 'leave'} the band."
@@ -213,13 +213,13 @@ def _print_notes(notes: Sequence[str]) -> None:
         print(f"Note: {note}")
 
 
-def _print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rjust) -> None:
+def print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rjust) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print(("  " * (align is str.ljust) + "  ".join(map(align, row, widths))).rstrip())
 
 
-def _print_ending(
+def print_ending(
     result: Result | SteadyResult | LsiResult | BranchesResult, kind: str, work: str = ""
 ) -> None:
     _print_notes(result.notes)
@@ -229,5 +229,5 @@ def _print_ending(
     )
 
 
-def _shown(value: float | None, style: str = ".10g") -> str:
+def shown(value: float | None, style: str = ".10g") -> str:
     return "-" if value is None else format(value, style)

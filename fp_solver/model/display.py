@@ -41,7 +41,7 @@ def html_table(result: Any, rows: Sequence[Mapping[str, Any]], keys: Iterable[st
     if len(lines) > MOST_ROWS:
         lines[MOST_ROWS // 2 : -MOST_ROWS // 2] = [_html_row("td", ["⋮"] * len(keys))]
     failure = getattr(result, "failure", None)
-    remarks = [f"Tolerance not reached: {failure}"] * bool(failure) + list(result.notes)
+    remarks = [f"Failed: {failure}"] * bool(failure) + list(result.notes)
     # The classes keep a notebook from reading a $ in a name as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(repr(result)[1:-1])}</b></p>'

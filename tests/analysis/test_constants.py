@@ -227,3 +227,15 @@ def test_a_table_with_a_cliff_is_refused():
     x = np.linspace(-8, 8, 41)
     with pytest.raises(fp.InputError, match="too abruptly"):
         fp.tabulated(x, np.where(abs(x) < 5, -(x**2) / 2, -1e10))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_search_that_comes_round_to_p_again_keeps_its_accuracy():
+    case = fp.Case(
+        variables=["w"],
+        temperature=0.1,
+        potential="exp(-w**2 / 2)",
+        weight_decay=0.13924766500838337,
+    )
+    found = fp.lsi(case)
+    assert found.lsi_lower_bound < found.lsi <= found.poincare

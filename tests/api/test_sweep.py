@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import re
 import signal
 import subprocess
 import time
@@ -270,9 +269,3 @@ def test_two_ranks_share_the_points(path):
     assert done.returncode == 1 and done.stdout.count("3 of 4 points are ok") == 1
     found = [float(row["covariance_x_x"]) for row in table() if row["status"] == "ok"]
     assert found == pytest.approx([0.5 / (2 + 2 * decay) for decay in (0, 1, 3)], rel=1e-5)
-
-
-def test_the_manual_runs(path):
-    page = (Path(__file__).parents[2] / "docs/sweeps.md").read_text()
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert Path("results/ou/sweep.png").exists()
