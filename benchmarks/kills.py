@@ -3,8 +3,6 @@
 python -m benchmarks.kills
 """
 
-import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -21,7 +19,7 @@ SETTINGS = {"temperature": "0.2 + 0.1 * sin(3 * t)", "solve.end_time": 8}
 
 def launch(ranks, *arguments):
     command = ["mpiexec", "-n", str(ranks)] * (ranks > 1) + ["fp-solver", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
 
 def wait_for(path, process):
@@ -34,16 +32,18 @@ def main():
     whole = fp.solve(fp.load_case(case, SETTINGS))
     settings = [part for key, value in SETTINGS.items() for part in ("--set", f"{key}={value}")]
     distances, in_writes, times = [], 0, []
-    for kill in range(KILLS):
+    while (kill := len(distances)) < KILLS:
         with tempfile.TemporaryDirectory() as parent:
             folder = Path(parent, "run")
             process = launch(1, "run", case, "--out", folder, *settings)
             wait_for(folder / "result.h5", process)
-            time.sleep(random.uniform(0, whole.seconds * (0.8 if kill % 2 else 1.3)))
+            time.sleep(random.uniform(0, whole.seconds))
             if kill % 2:
                 wait_for(folder / ".result.h5.partial", process)
-            os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
             process.wait()
+            if fp.load(folder).failure is None:  # it had finished
+                continue
             in_writes += any(folder.glob(".*.partial"))
             times.append(fp.load(folder).history["time"].max(initial=0))
             assert launch(1 + (kill % 4 == 3), "resume", folder).wait() == 0

@@ -56,14 +56,17 @@ def resolved(
 def atoms_of(function: Function, home: Patches, error: float) -> Atoms:
     """For the polynomials of `home`. The `error` is relative to the integral of its size."""
     cells, team = home.cells, home.team
-    # Many cells are small ones, which need no more than their own degree.
-    least = DEGREE[cells.dimension] if team.sum(len(cells)) < 500 else 4
-    first = Patches(cells, max(home.degree + 2, least), team)
-    points = first.tables.points
-    carried = np.vstack(
-        [np.repeat(np.arange(len(cells)), len(points)), np.tile(points.T, len(cells))]
-    )
-    fitted = resolved(function, first, error**0.8 if function.smooth else error, carried)
+    # Many cells are small ones, which mostly need no more than their own degree.
+    modest = team.sum(len(cells)) >= 500 and (error > 1e-7 or not function.smooth)
+    for least in [4] * modest + [DEGREE[cells.dimension]]:
+        first = Patches(cells, max(home.degree + 2, least), team)
+        points = first.tables.points
+        carried = np.vstack(
+            [np.repeat(np.arange(len(cells)), len(points)), np.tile(points.T, len(cells))]
+        )
+        fitted = resolved(function, first, error**0.8 if function.smooth else error, carried)
+        if fitted.converged or not function.smooth:
+            break
     pieces = fitted.patches
     homes, local = np.rint(fitted.carried[0]).astype(int), fitted.carried[1:].T
     masses = pieces.weights * function(pieces.inner_coordinates)
