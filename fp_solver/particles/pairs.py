@@ -20,6 +20,7 @@ ACCURACY = 1e-6  # of ∇W∗q, over the largest |∇W| in the region
 MARGIN = 0.15
 MOST_RANK, PROBES = 24, 300
 MANY = 20_000  # particles, from which a kernel of low rank repays compiling
+DIRECT_OVERHEAD = 40_000  # nanoseconds a replica
 MOST_CELLS = {1: 2**14, 2: 2**9, 3: 2**7}
 
 
@@ -142,10 +143,8 @@ class Pairs:
         while finest <= MOST_CELLS.get(dimension, 0):
             cells = np.ceil(finest * lengths / lengths.max()).astype(int)
             # In nanoseconds a particle, roughly.
-            if (
-                3 * WIDTH**dimension + (20_000 + 15 * np.prod(2.0 * (cells + WIDTH))) / count
-                > dimension * count
-            ):
+            on_mesh = 3 * WIDTH**dimension + 15 * np.prod(2.0 * (cells + WIDTH)) / count
+            if on_mesh > dimension * count + DIRECT_OVERHEAD / count:
                 break
             mesh = PairMesh(self._kernel, bounds, cells)
             if (missed := error(mesh) / (ACCURACY / 2)) < 1:

@@ -182,3 +182,16 @@ def test_pair_sums_match_the_direct_one(kernel, variables, method):
     assert drift.pairs.field(positions[:, 0], positions[:, 0, :20]) == pytest.approx(
         case.variation(points, masses, points[:20]), rel=1e-6, abs=1e-6
     )
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_replicas_that_share_a_call_feel_only_their_own_particles(make_case, dimension):
+    names = "xyz"[:dimension]
+    case = make_case(names, interaction=f"exp(-({' + '.join(f'{x}**2' for x in names)}) / 8)")
+    mesh = PairMesh(
+        case.energy_terms[0].kernel, np.array([[-1.0, 1]] * dimension), np.full(dimension, 4)
+    )
+    positions = np.random.default_rng(0).uniform(-1, 1, (dimension, 37, 5))
+    gaps = positions[..., None] - positions[:, :, None]
+    exact = (-gaps / 4 * np.exp(-(gaps**2).sum(axis=0) / 8)).mean(axis=-1)
+    assert mesh.gradient(positions) == pytest.approx(exact, abs=1e-4)
