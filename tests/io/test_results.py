@@ -66,6 +66,17 @@ def test_results_of_format_2_open_and_resume(tmp_path):
     np.testing.assert_equal(later.history["time"][:2], run.history["time"][:2])
 
 
+def test_a_sweep_and_branches_of_format_2_open():
+    """Of V = x²/2, whose variance is the temperature."""
+    sweep, diagram = (
+        fp.load(Path(__file__).with_name(f"format_2_{x}.h5")) for x in ("sweep", "branches")
+    )
+    variances = [row["states"][0]["covariance"][0][0] for row in sweep.rows]
+    assert variances == pytest.approx([1, 2], rel=1e-3)
+    peaks = [diagram.state(k).density([[0.0]])[0] for k in range(len(diagram.points))]
+    assert peaks == pytest.approx([(2 * np.pi * x["value"]) ** -0.5 for x in diagram.points], 1e-3)
+
+
 def test_a_run_of_format_1_is_extended_from_its_start(tmp_path):
     shutil.copy(Path(__file__).with_name("format_1.h5"), tmp_path / "result.h5")
     end = 1.5 * fp.load(tmp_path).times[-1]
