@@ -58,7 +58,8 @@ def atoms_of(function: Function, home: Patches, error: float) -> Atoms:
     cells, team = home.cells, home.team
     # Many cells are small ones, which mostly need no more than their own degree.
     modest = team.sum(len(cells)) >= 500 and (error > 1e-7 or not function.smooth)
-    for least in [4] * modest + [DEGREE[cells.dimension]]:
+    full = DEGREE[cells.dimension]
+    for least in (4, full) if modest else (full,):
         first = Patches(cells, max(home.degree + 2, least), team)
         points = first.tables.points
         carried = np.vstack(
