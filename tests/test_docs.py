@@ -27,6 +27,11 @@ LAYERS = [
     "api",
     "cli",
 ]
+OUTCOMES = {
+    "python.md": lambda: fp.load("results/headline").error_estimate < 1e-7,
+    "particles.md": Path("mine.npz").exists,
+    "sweeps.md": Path("results/ou/sweep.png").exists,
+}
 
 
 def blocks(page, language):
@@ -59,6 +64,8 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
                 status = main(words[1:]) if words[0] == "fp-solver" else subprocess.call(words)
                 assert status == 0, line
     assert names or list(tmp_path.glob("results/*/summary.json"))
+    if page in OUTCOMES:
+        assert OUTCOMES[page]()
 
 
 def test_every_link_has_its_page_and_heading():
