@@ -105,16 +105,14 @@ class Extremes:
         with np.errstate(all="ignore"):
             if (first := curvature(self.points[:300]).min()) <= 0:
                 return float(first)
-        flat = 1e-8 * first
+        flat = 1e-9 * first
         place, least = self._least(curvature, NEAR, flat)
-        if terrain.measure.settler.pins.smooth:
-            wider = float(_finite(partial(curvature, scale=2.0), place[None])[0])
-            if np.isfinite(wider):
-                return min(least, wider) - abs(least - wider)
         scales = [2.0]
         if not terrain.measure.settler.pins.smooth:  # wide steps leave no gap for a kink to hide in
             spacing = self._lengths.max() / len(self.points) ** (1 / len(self._lengths))
             scales.append(3 * spacing / fine)
+        elif np.isfinite(wider := float(_finite(partial(curvature, scale=2.0), place[None])[0])):
+            return min(least, wider) - abs(least - wider)
         found = [self._least(partial(curvature, scale=x), NEAR, flat)[1] for x in scales]
         return min(least, *found) - abs(least - found[0])
 
