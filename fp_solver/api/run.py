@@ -11,9 +11,8 @@ from fp_solver.api.keeper import checkpoints
 from fp_solver.api.outputs import PathLike
 from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError
-from fp_solver.evolution.passes import Keeper, Progress, evolve, unstarted
+from fp_solver.evolution.passes import Keeper, Progress, evolve, require_runnable, unstarted
 from fp_solver.evolution.result import Result
-from fp_solver.fem.policy import require_solvable
 from fp_solver.fem.team import Team
 from fp_solver.io.document import differing_key
 from fp_solver.io.folder import Folder, holding
@@ -43,8 +42,7 @@ def solve(
     team = Team(comm)
     if folder is None:
         return vouched(_evolve(case, progress, team))
-    require_solvable(case)
-    case.run_times()
+    require_runnable(case)
     with holding(Path(folder), team) as held:
         held.write(unstarted(case))
         try:

@@ -26,7 +26,7 @@ FRAMES = 40
 
 
 def run(path: Path, out: Path | None, settings: list[str], animate: bool) -> None:
-    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    case = _load(path, settings)
     shown = case.saved_times
     if animate and shown:
         # Closer together early on, when the density changes fastest.
@@ -77,13 +77,13 @@ def _status(result: Any) -> int:
 
 
 def branches(path: Path, out: Path | None, settings: list[str], over: list[str]) -> None:
-    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    case = _load(path, settings)
     folder = out or Path("results", f"{case.name}-branches")
     _deliver(partial(fp.branches, case, parse_over(over)), print_branches, folder)
 
 
 def steady(path: Path, out: Path | None, settings: list[str]) -> None:
-    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    case = _load(path, settings)
     _deliver(
         partial(fp.steady, case, comm=world()),
         print_steady,
@@ -113,7 +113,7 @@ def lsi(
 
 
 def particles(path: Path, out: Path | None, settings: list[str], workers: int | None) -> None:
-    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    case = _load(path, settings)
     folder = out or Path("results", f"{case.name}-particles")
     _deliver(partial(fp.simulate, case, workers=workers), print_particles, folder)
 
@@ -121,10 +121,14 @@ def particles(path: Path, out: Path | None, settings: list[str], workers: int | 
 def validate(
     path: Path, out: Path | None, settings: list[str], particles: Path | None, **options: Any
 ) -> int:
-    case = fp.load_case(path, dict(map(parse_setting, settings)))
+    case = _load(path, settings)
     folder = out or Path("results", f"{case.name}-validate")
     verdict = _deliver(partial(fp.validate, case, particles, **options), print_verdict, folder)
     return 0 if verdict.consistent else 1
+
+
+def _load(path: Path, settings: list[str]) -> fp.Case:
+    return fp.load_case(path, dict(map(parse_setting, settings)))
 
 
 def _deliver(

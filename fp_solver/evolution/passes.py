@@ -46,8 +46,7 @@ def evolve(
     With an `earlier` one, the first pass goes on from its checkpoint.
     """
     began = perf_counter() - (earlier.seconds if earlier else 0)
-    require_solvable(case)
-    case.run_times()
+    require_runnable(case)
     accuracy, first = max(min(case.tolerance, 1e-2) * FIRST_SHARE[case.dimension], FINEST), 0
     if earlier is not None and earlier.checkpoint is not None:
         accuracy, first = min(accuracy, earlier.checkpoint.accuracy), earlier.checkpoint.attempt
@@ -96,6 +95,11 @@ def evolve(
     assert best is not None
     failure = _explain(best, resolution.shortfall)
     return replace(best.whole(), seconds=perf_counter() - began, failure=failure)
+
+
+def require_runnable(case: Case) -> None:
+    require_solvable(case)
+    case.run_times()
 
 
 def unstarted(case: Case) -> Result:
