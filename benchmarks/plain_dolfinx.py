@@ -11,7 +11,7 @@ from dolfinx.fem import petsc
 from mpi4py import MPI
 from petsc4py import PETSc
 
-from fp_solver.fem.mesh_refinement import split
+from fp_solver.fem.splitting import split
 from fp_solver.geometry.mesh import row_labels
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,16 @@ def test_the_listed_functions_exist():
 def test_a_part_imports_only_those_above_it(layer):
     text = "".join(path.read_text() for path in (ROOT / "fp_solver" / layer).glob("*.py"))
     assert set(re.findall(r"from fp_solver\.(\w+)", text)) <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_no_module_imports_itself_through_others():
+    graph = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): re.findall(
+            r"from (fp_solver\.\S+) import", path.read_text()
+        )
+        for path in (ROOT / "fp_solver").rglob("*.py")
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)
 
 
 def test_the_particles_import_the_model_alone():

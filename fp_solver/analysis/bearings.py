@@ -1,7 +1,6 @@
 """Where to look for a stationary state, with no start to go by."""
 
 from dataclasses import replace
-from itertools import islice, product
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from fp_solver.fem.lookout import Lookout, landmarks_of
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
+from fp_solver.model.landmarks import landmark_points
 from fp_solver.model.terms import Potential
 
 GAPS = 3.0 ** np.arange(-29, 8)  # from a wall, in widths of the unit bounds
@@ -25,14 +25,14 @@ def unit_bounds(case: Case) -> Array:
     """The domain where it is finite, and a unit's reach where it is not."""
     centre = case.box.confine(np.zeros(case.dimension))
     finite = np.isfinite(case.box.bounds).all(axis=1, keepdims=True)
-    return np.where(finite, case.box.bounds, centre[:, None] + [-1, 1]).T.clip(*case.box.bounds.T).T
+    return case.box.region(np.where(finite, case.box.bounds, centre[:, None] + [-1, 1]))
 
 
 def locate(lookout: Lookout, bounds: Array, depth: float) -> Array:
     """Bounds for the deepest well that rays from the landmarks meet, at any scale."""
-    marks = islice(product(*map(np.union1d, bounds.mean(axis=1)[:, None], lookout.landmarks)), 30)
+    marks = landmark_points(lookout.landmarks, bounds.mean(axis=1), 30)
     radii = np.append(0, np.geomspace(1e-5, 1e6, 60))
-    points = np.concatenate([lookout.rays(bounds, radii, np.array(mark)) for mark in marks])
+    points = np.concatenate([lookout.rays(bounds, radii, mark) for mark in marks])
     points = points.reshape(-1, len(bounds))
     return lookout.basin(points[lookout.height(points).argmin()], bounds, depth)
 

@@ -12,7 +12,7 @@ import numpy as np
 from fp_solver.analysis.family import Family, Point
 from fp_solver.analysis.newton import MARGINAL, MOST_VECTORS
 from fp_solver.analysis.settling import Lost
-from fp_solver.analysis.trial import orthonormal
+from fp_solver.fem.krylov import orthonormal
 from fp_solver.model.arrays import Array
 
 NUDGE = 1e-6  # of the share, for a difference quotient

@@ -9,12 +9,12 @@ import numpy as np
 
 from fp_solver.analysis.bearings import potentials_lookout
 from fp_solver.analysis.constants import Constants
-from fp_solver.analysis.descent import Landscape
 from fp_solver.analysis.extremes import Extremes
 from fp_solver.analysis.hardy import hardy_bracket
 from fp_solver.analysis.mesh_terrain import MeshTerrain
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.model.arrays import Array
+from fp_solver.model.descent import Landscape
 from fp_solver.model.terms import blocks
 
 NAMES = {

@@ -9,15 +9,16 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
-from fp_solver.analysis.descent import differences
-from fp_solver.analysis.form import Form
+from fp_solver.analysis.box_form import BoxForm
 from fp_solver.analysis.resolving import Answer, resolve
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import fit, pinned, plain_space
 from fp_solver.model.arrays import Array
+from fp_solver.model.descent import differences
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import hull
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def through_saddle(
 
     def solve(space: BoxSpace) -> Answer:
         heights = measure.heights(space)
-        form, exponent = Form(space, heights), exponent_of(space.points, heights)
+        form, exponent = BoxForm(space, heights), exponent_of(space.points, heights)
         profile = np.sqrt(sharpness / (2 * np.pi)) * np.exp(exponent.clip(-150, 50))
         known = [x * form.on_lines(profile, k) * form.line_scales(k) for k, x in enumerate(across)]
         # Deep in the basins, this holds u at 0 and 1.
@@ -142,7 +143,7 @@ def _cross_section(terrain: Terrain, saddle: Array, drop: float) -> tuple[Array,
     ends = ends.clip(*terrain.box.bounds.T)
     before = np.arange(len(distances))[:, None] <= reached[:, 0]
     sharpness = float((2 * np.where(before, changes[..., 0], 0) / distances[:, None] ** 2).max())
-    return frame[:, 0], sharpness, np.column_stack([ends.min(axis=0), ends.max(axis=0)])
+    return frame[:, 0], sharpness, hull(ends)
 
 
 def _partition(box: Box, points: Array, centres: Array) -> Array:

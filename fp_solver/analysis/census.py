@@ -19,7 +19,7 @@ class Census:
         self.trials: list[Trial] = []
         self._marks: list[Array] = []
         self._slack, periodic, dimension = slack, domain.periodic, domain.dimension
-        lengths = np.ptp(np.where(periodic[:, None], domain.bounds, bounds), axis=1)
+        lengths = np.ptp(domain.region(bounds), axis=1)
         lattice = np.array([*product(range(3), *[range(-2, 3)] * (dimension - 1))])
 
         def waves_across(directions: Iterable[Array]) -> Array:

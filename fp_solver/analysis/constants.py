@@ -6,8 +6,9 @@ import numpy as np
 
 from fp_solver.analysis.extremiser import Extremum, find_extremum
 from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.modes import Spectrum
 from fp_solver.analysis.shapes import Shapes
-from fp_solver.analysis.spectrum import EDGE_REACH, Spectrum, find_spectrum
+from fp_solver.analysis.spectrum import EDGE_REACH, find_spectrum
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import MOST_NODES, plain_space

@@ -16,7 +16,7 @@ from fp_solver.analysis.settling import Lost
 from fp_solver.analysis.stationary import find_stationary, sound_moments
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
-from fp_solver.fem.expectation import expectation
+from fp_solver.fem.expectation import observe
 from fp_solver.fem.moments import moments
 from fp_solver.fem.snapshot import snapshot_of
 from fp_solver.fem.space import integral
@@ -174,7 +174,6 @@ def _measures(family: Family, point: Point) -> dict[str, Any]:
         angles = 2 * np.pi * space.points[:, k] / np.ptp(case.box.bounds[k])
         parts = (integral(space, trial.density * wave(angles)) for wave in (np.cos, np.sin))
         order[case.variables[k]] = float(np.hypot(*parts))
-    observed = case.observed_functions().items()
     return {
         "free_energy": trial.free_energy,
         "energies": trial.energies,
@@ -182,5 +181,5 @@ def _measures(family: Family, point: Point) -> dict[str, Any]:
         "mean": mean.tolist() if sound > 0 else None,
         "covariance": covariance.tolist() if sound > 1 else None,
         "order": order,
-        "observables": {k: expectation(f, snapshot, family.tolerance) for k, f in observed},
+        "observables": observe(case, snapshot, family.tolerance),
     }

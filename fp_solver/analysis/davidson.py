@@ -6,18 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fp_solver.analysis.form import Operator
-from fp_solver.analysis.trial import orthonormal
-from fp_solver.fem.team import Team
+from fp_solver.analysis.pencil import Pencil
+from fp_solver.fem.krylov import orthonormal
 from fp_solver.model.arrays import Array
-
-
-@dataclass(frozen=True, eq=False)
-class Pencil:
-    stiffness: Operator  # A, which is positive semi-definite
-    compliance: Operator | None  # C, or None for the identity
-    excluded: Array  # orthonormal rows, to which every y is orthogonal
-    team: Team
-    admissible: Operator | None  # makes vectors continuous, where some are not
 
 
 @dataclass(frozen=True, eq=False)

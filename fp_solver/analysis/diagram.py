@@ -7,7 +7,11 @@ from typing import Any
 from fp_solver.errors import InputError
 from fp_solver.evolution.result import common_summary
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import densities_on_grid
 from fp_solver.model.case import Case
+from fp_solver.model.display import html_table
+from fp_solver.model.labelled import record_frame
+from fp_solver.model.records import Record, flattened
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,6 +50,24 @@ class BranchesResult:
         """What summary.json holds."""
         own = ("key", "range", "scale", "critical", "points")
         return common_summary(self) | {name: getattr(self, name) for name in own}
+
+    def records(self, critical: bool = False) -> list[Record]:
+        """The rows of branches.csv, or of critical.csv."""
+        rows = self.critical if critical else self.points
+        return [flattened(row, self.case.variables) for row in rows]
+
+    def to_dataframe(self) -> Any:
+        """What branches.csv holds, as a pandas.DataFrame: a row a point."""
+        return record_frame(self.records())
+
+    def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
+        """The densities over `point` and the variables, on a grid as for `Result.to_xarray`."""
+        numbers = range(len(self.snapshots))
+        return densities_on_grid(self.case, self.snapshots, "point", numbers, count, coordinates)
+
+    def _repr_html_(self) -> str:
+        keys = ("kind", self.key, "error_estimate", "multiplicity", "branches", "free_energy")
+        return html_table(self, self.critical, keys)
 
     def __repr__(self) -> str:
         found = ", ".join(f"{x['kind']} at {x['value']:.10g}" for x in self.critical)

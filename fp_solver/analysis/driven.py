@@ -18,7 +18,7 @@ from fp_solver.evolution.currents import current_columns, current_of
 from fp_solver.evolution.estimate import ErrorEstimate
 from fp_solver.evolution.march import March, Moment
 from fp_solver.evolution.passes import FINEST, start_of
-from fp_solver.fem.expectation import expectation
+from fp_solver.fem.expectation import observe
 from fp_solver.fem.moments import moments
 from fp_solver.fem.policy import choose_resolution, require_solvable
 from fp_solver.fem.snapshot import snapshot_of
@@ -27,7 +27,6 @@ from fp_solver.model.case import Case
 from fp_solver.model.initial import Gaussian, InitialLaw
 from fp_solver.model.options import MeshOptions
 from fp_solver.model.symmetry import check_symmetries
-from fp_solver.model.terms import Potential
 
 ROUGH = 1e-3  # the accuracy of the way there
 ROUGH_RATE, FINE_RATE = 0.02, 2e-5  # relative errors
@@ -55,7 +54,7 @@ class _Rest:
 
 
 def find_driven(case: Case, tolerance: float, rates: bool, team: Team) -> SteadyResult:
-    began, linear = perf_counter(), all(isinstance(term, Potential) for term in case.energy_terms)
+    began, linear = perf_counter(), not case.interacts
     require_solvable(case)
     spread, scale = _spread(case)
     follows_start = not (linear or case.exits or case.initial is None)
@@ -156,6 +155,7 @@ def _describe(case: Case, rest: _Rest, rates: bool, tolerance: float) -> Station
     mean, covariance = moments(space, density)
     snapshot = snapshot_of(space, density)
     flow = current_columns(track, max(moment.pair.noise(), 1e-300)) if case.forces else {}
+    velocity = [float(flow[f"velocity_{name}"]) for name in case.variables] if flow else None
     exit_rates = None
     if (absorption := moment.absorption) is not None:
         left = 1 - absorption.exits.sum()
@@ -173,13 +173,9 @@ def _describe(case: Case, rest: _Rest, rates: bool, tolerance: float) -> Station
         error_estimate=rest.error,
         energies={} if case.exits else track.variation.energies(density),
         dual_objective=None,
-        observables={
-            k: expectation(f, snapshot, tolerance) for k, f in case.observed_functions().items()
-        },
+        observables=observe(case, snapshot, tolerance),
         snapshot=snapshot.whole(),
-        mean_velocity=[float(flow[f"velocity_{name}"]) for name in case.variables]
-        if flow
-        else None,
+        mean_velocity=velocity,
         entropy_production=flow.get("entropy_production"),
         exit_rates=exit_rates,
         currents=[snapshot_of(space, part).whole() for part in current_of(track)] if flow else (),

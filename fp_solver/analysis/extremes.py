@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from fp_solver.analysis.descent import Landscape, descend, differences
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.model.arrays import Array
+from fp_solver.model.descent import Landscape, descend, differences
 
 SAMPLES = {1: 6000, 2: 12_000, 3: 20_000}
 WORK = 2e7  # neuron values that one look at all the samples may take

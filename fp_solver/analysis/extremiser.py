@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fp_solver.analysis.box_form import BoxForm
 from fp_solver.analysis.chain import Hopping
-from fp_solver.analysis.form import Form
+from fp_solver.analysis.form import Form, Operator
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.mesh_form import form_on
+from fp_solver.analysis.modes import Spectrum
 from fp_solver.analysis.quotient import Minimum, Quotient
 from fp_solver.analysis.resolving import (
     SCOUTING,
@@ -19,7 +21,6 @@ from fp_solver.analysis.resolving import (
     resolve,
     unit_fields,
 )
-from fp_solver.analysis.spectrum import Spectrum, preconditioner
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.box import BoxSpace
 from fp_solver.model.arrays import Array
@@ -79,7 +80,7 @@ def _shifted(spectrum: Spectrum, ceiling: float, tolerance: float) -> Extremum |
             SHIFT / 2 * mode * form.root / (form.root**2 + 1e-4 * tolerance * form.root.max() ** 2)
         ).clip(-50, 50)
     )
-    quotient = Quotient(form, preconditioner(spectrum, form), form.root, form.log_masses)
+    quotient = Quotient(form, _preconditioner(spectrum, form), form.root, form.log_masses)
     if quotient.value(vector) > ceiling * 1.002:
         return None
     best = quotient.minimise(vector, tolerance / 3)
@@ -121,9 +122,8 @@ class _Finder:
         fields = unit_fields(
             space, form.field(np.array([form.root, *(m.vector for m in self.minima)]))
         )
-        energy = (
-            best.quotient * best.divergence / 2 / max(1 - (best.vector @ form.root) ** 2, 1e-12)
-        )
+        apart = max(1 - float(best.vector @ form.root) ** 2, 1e-12)
+        energy = best.quotient * best.divergence / 2 / apart
         return Answer(np.array([best.quotient]), np.array([best.error]), fields * form.need(energy))
 
     def fits(self, space: BoxSpace) -> bool:
@@ -138,7 +138,7 @@ class _Finder:
 
     def _move_to(self, space: BoxSpace) -> Quotient:
         self.form = form = form_on(space, self._measure.heights(space))
-        return Quotient(form, preconditioner(self._spectrum, form), form.root, form.log_masses)
+        return Quotient(form, _preconditioner(self._spectrum, form), form.root, form.log_masses)
 
     def _rivals(self, minima: list[Minimum]) -> list[Minimum]:
         """The distinct ones that could be the least, lowest first."""
@@ -197,3 +197,15 @@ def _among_wells(spectrum: Spectrum, hopping: Hopping, tolerance: float) -> Extr
         return None
     value, error = best.quotient * spectrum.values[0], best.error + spectrum.errors[0]
     return Extremum(value, error, best.divergence, spectrum.form, best.vector @ hopping.shapes)
+
+
+def _preconditioner(spectrum: Spectrum, form: Form) -> Operator:
+    """An approximate inverse of the form on another mesh, which takes the slow modes exactly."""
+    shift = max(spectrum.values[-1], 1e-4 * form.stiffness)
+    if isinstance(form, BoxForm) and form.dimension == 3:
+        rough = form.separable_inverse(shift)
+    else:
+        rough = form.exact_inverse(shift)
+    vectors = form.carry(spectrum.vectors, spectrum.form)
+    gains = 1 / spectrum.values - 1 / (spectrum.values + shift)
+    return lambda vector: rough(vector) + (gains * (vectors @ vector)) @ vectors

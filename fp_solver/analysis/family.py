@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from fp_solver.analysis.census import Census
+from fp_solver.analysis.feedback import Feedback
 from fp_solver.analysis.grounds import DEGREE, make_room_for_waves
 from fp_solver.analysis.mesh_settling import MeshSettler, make_settler
 from fp_solver.analysis.settling import Lost, Settler
 from fp_solver.analysis.stationary import tolerance_of
-from fp_solver.analysis.trial import Feedback, Trial
+from fp_solver.analysis.trial import Trial
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.variation import Coupling, Variation
+from fp_solver.fem.coupling import Coupling
+from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.motions import no_motions

@@ -1,229 +1,75 @@
-"""The Dirichlet form ∫ |∇f|² p on a box, in terms of ψ = f √p.
+"""The Dirichlet form ∫ |∇f|² p, in terms of ψ = f √p.
 
 It is then ∫ |∇ψ + ψ ∇h/2|², with h = −log p. That has a constant mass matrix, holds wells that p
 gives no weight at all, and is a sum of squares, so that a small energy loses no digits.
 A vector holds ψ at each unknown, times the square root of that unknown's weight.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, reduce
-from math import prod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from fp_solver.fem.axis import Axis
-from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.matrices import Matrix, along, dense, matrix
 from fp_solver.model.arrays import Array
-
-# In stiffnesses: where the potential exceeds the separable one by this, the inverse is halved.
-DAMPING = 4.0
-TINY = 0.01  # a cell, beside its axis
-MILD = 6.0  # a range of heights in one cell, over which p keeps its relative accuracy
 
 type Operator = Callable[[Array], Array]  # on a vector, or on a batch with a row a vector
 
 
-class Form:
-    def __init__(self, space: BoxSpace, heights: Array) -> None:
-        self.space: Any = space
-        self.dimension = space.dimension
-        self.shape = tuple(len(axis.dof_weights) for axis in space.axes)
-        self.size = prod(self.shape)
-        self._lines = [_line_operators(axis) for axis in space.axes]
-        self._firsts = [axis.firsts for axis in space.axes]
-        self._scales = np.sqrt(
-            reduce(np.multiply.outer, (a.dof_weights for a in space.axes))
-        ).ravel()
-        heights = heights - heights.min()
-        # Each slope keeps both sides of a cell's edge, along its own direction.
-        self._drifts = [
-            _drift(space.axes[k], self.on_lines(heights, k), k - self.dimension)
-            for k in range(self.dimension)
-        ]
-        log_masses = 2 * np.log(self._scales) - self.at_unknowns(heights)
-        self.log_masses = log_masses - np.logaddexp.reduce(
-            log_masses[log_masses > log_masses.max() - 45]
-        )
-        self.root = np.exp(np.maximum(self.log_masses / 2, -150))
+class Form(ABC):
+    def __init__(self, space: Any, scales: Array, log_masses: Array) -> None:
+        self.space, self.dimension, self.size = space, space.dimension, len(scales)
+        self._scales, self.log_masses = scales, log_masses
+        self.root = np.exp(np.maximum(log_masses / 2, -150))
 
     def __call__(self, vectors: Array) -> Array:
         return self.gather(self.fluxes(vectors))
 
-    def fluxes(self, vectors: Array) -> list[Array]:
-        """√p ∇f, times the square roots of the weights: a tensor for each direction."""
-        tensor, parts = vectors.reshape(*vectors.shape[:-1], *self.shape), []
-        for k, ((values, slopes), drift) in enumerate(zip(self._lines, self._drifts, strict=True)):
-            flux = along(values, tensor, k - self.dimension)
-            flux *= drift
-            flux += along(slopes, tensor, k - self.dimension)
-            parts.append(flux)
-        return parts
-
-    def gather(self, fluxes: list[Array]) -> Array:
-        """The transpose of `fluxes`."""
-        total = np.zeros((*fluxes[0].shape[: -self.dimension], *self.shape))
-        for k, ((values, slopes), drift) in enumerate(zip(self._lines, self._drifts, strict=True)):
-            total += along(slopes.T, fluxes[k], k - self.dimension)
-            total += along(values.T, fluxes[k] * drift, k - self.dimension)
-        return total.reshape(*total.shape[: -self.dimension], self.size)
-
-    def on_lines(self, field: Array, direction: int) -> Array:
-        """A field at the places where that direction's flux is held."""
-        tensor = self.space.tensor(field)
-        for k, firsts in enumerate(self._firsts):
-            tensor = tensor if k == direction else tensor.take(firsts, axis=k)
-        return tensor
-
-    def line_scales(self, direction: int) -> Array:
-        """The square roots of the weights at those places."""
-        axes = enumerate(self.space.axes)
-        return np.sqrt(
-            reduce(
-                np.multiply.outer, (a.weights if k == direction else a.dof_weights for k, a in axes)
-            )
-        )
-
-    def field(self, vectors: Array) -> Array:
-        """ψ at the space's nodes."""
-        return (vectors / self._scales).take(self._unknown_of_node, axis=-1)
-
     def vector(self, fields: Array) -> Array:
         return self.at_unknowns(fields) * self._scales
-
-    def continuous(self, vectors: Array) -> Array:
-        """The nearest vectors that stand for continuous functions, as all do on a box."""
-        return vectors
 
     def carry(self, vectors: Array, source: "Form") -> Array:
         """From another mesh, with zero where that one does not reach."""
         if source.space is self.space or not vectors.size:
             return vectors.reshape(*vectors.shape[:-1], self.size)
-        nodes = [axis.nodes[axis.firsts] for axis in self.space.axes]
-        values = source.space.resample(source.field(vectors), nodes)
-        return values.reshape(*vectors.shape[:-1], self.size) * self._scales
+        return self._carried(vectors, source)
 
     @cached_property
     def stiffness(self) -> float:
         """The mean curvature of the heights, or else of the box: the scale of a well's rates."""
-        root = self.field(self.root)
-        drifts = (
-            self.on_lines(root, k) * self.line_scales(k) * b for k, b in enumerate(self._drifts)
-        )
-        mean = sum(float(np.vdot(part, part)) for part in drifts)
-        return 4 * mean / self.dimension + 10 / float(np.ptp(self.space.bounds, axis=1).max()) ** 2
+        longest = float(np.ptp(self.space.bounds, axis=1).max())
+        return 4 * self._mean_squared_drift() / self.dimension + 10 / longest**2
 
     def need(self, energy: Any) -> Array:
         """How much more exact a shape must be, if its energy is a small remainder."""
         return np.asarray(np.sqrt(1 + 0.05 * self.stiffness / energy))
 
+    @abstractmethod
+    def fluxes(self, vectors: Array) -> list[Array]:
+        """√p ∇f, times the square roots of the weights, for each direction."""
+
+    @abstractmethod
+    def gather(self, fluxes: list[Array]) -> Array:
+        """The transpose of `fluxes`."""
+
+    @abstractmethod
+    def field(self, vectors: Array) -> Array:
+        """ψ at the space's nodes."""
+
+    @abstractmethod
+    def at_unknowns(self, fields: Array) -> Array: ...
+
+    @abstractmethod
+    def continuous(self, vectors: Array) -> Array:
+        """The nearest vectors that stand for continuous functions."""
+
+    @abstractmethod
     def exact_inverse(self, shift: float | Array) -> Operator:
         """Of the form plus `shift` times the mass matrix."""
-        total = sparse.diags_array(np.broadcast_to(shift, self.size)).tocsc()
-        for k, (pair, drift) in enumerate(zip(self._lines, self._drifts, strict=True)):
-            values, slopes = (self._spread(k, operator) for operator in pair)
-            flux = slopes + sparse.diags_array(drift.ravel()) @ values
-            total += flux.T @ flux
-        factors = splu(total, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        return lambda vectors: factors.solve(vectors.T).T
 
-    def separable_inverse(self, shift: float) -> Operator:
-        """Near to that, if p is near to the product of its marginals."""
-        rates, frames, excess = self._separated
-        gains = (1 / (rates + shift)).astype(np.float32)
-        damping = (1 + excess / (DAMPING * (self.stiffness + shift))) ** -0.5
-        frames = [frame.astype(np.float32) for frame in frames]
+    @abstractmethod
+    def _carried(self, vectors: Array, source: Any) -> Array: ...
 
-        def solve(vectors: Array) -> Array:
-            sizes = abs(vectors).max(axis=-1, keepdims=True) + 1e-300
-            tensor = (
-                (vectors * damping / sizes)
-                .astype(np.float32)
-                .reshape(*vectors.shape[:-1], *self.shape)
-            )
-            tensor += 1e-20  # against denormal numbers, which are slow
-            for k, frame in enumerate(frames):
-                tensor = along(frame.T, tensor, k - self.dimension)
-            tensor *= gains * shift
-            for k, frame in enumerate(frames):
-                tensor = along(frame, tensor, k - self.dimension)
-            return tensor.reshape(vectors.shape) * damping * (sizes / shift)
-
-        return solve
-
-    def product_modes(self, count: int) -> Array:
-        """The lowest modes of the product of p's marginals, which are p's own in one dimension."""
-        rates, frames, _ = self._separated
-        lowest = np.argsort(rates.ravel(), kind="stable")[:count]
-        places = zip(*np.unravel_index(lowest, self.shape), strict=True)
-        factors = ([f[:, i] for f, i in zip(frames, place, strict=True)] for place in places)
-        return np.array([reduce(np.multiply.outer, each).ravel() for each in factors])
-
-    @cached_property
-    def _separated(self) -> tuple[Array, list[Array], Array]:
-        """The product's rates and 1D modes, and how far its potential falls short of p's."""
-        rates, frames, excess = [], [], np.zeros(self.shape)
-        log_masses = self.log_masses.reshape(self.shape)
-        for k, ((values, slopes), drift) in enumerate(zip(self._lines, self._drifts, strict=True)):
-            axis, others = self.space.axes[k], tuple(j for j in range(self.dimension) if j != k)
-            shares = np.exp((log_masses - log_masses.max(others, keepdims=True)).clip(-50)).take(
-                axis.dofs, k
-            )
-            mean = (shares * drift).sum(others, keepdims=True) / shares.sum(others, keepdims=True)
-            flux = dense(slopes) + mean.reshape(-1, 1) * dense(values)
-            spectrum, frame = np.linalg.eigh(flux.T @ flux)
-            rates.append(spectrum.clip(0))
-            frames.append(np.where(abs(frame) < 1e-18, 0, frame))
-            excess += (drift**2 - mean**2).take(axis.firsts, k)
-        return reduce(np.add.outer, rates), frames, excess.ravel().clip(0)
-
-    def _spread(self, direction: int, operator: Matrix) -> Matrix:
-        before, after = prod(self.shape[:direction]), prod(self.shape[direction + 1 :])
-        inner = sparse.kron(sparse.csr_array(operator), sparse.eye_array(after), format="csr")
-        return sparse.kron(sparse.eye_array(before), inner, format="csr")
-
-    def at_unknowns(self, fields: Array) -> Array:
-        return fields.take(self._node_of_unknown, axis=-1)
-
-    @cached_property
-    def _node_of_unknown(self) -> Array:
-        return np.ravel_multi_index(np.ix_(*self._firsts), self.space.shape).ravel()
-
-    @cached_property
-    def _unknown_of_node(self) -> Array:
-        return np.ravel_multi_index(np.ix_(*(a.dofs for a in self.space.axes)), self.shape).ravel()
-
-
-def _drift(axis: Axis, heights: Array, place: int) -> Array:
-    """∇h/2 along one axis of a tensor.
-
-    In tiny cells by a wall it is taken as −∇√p/√p, which gives √p itself no energy at all. Where p
-    vanishes at the wall, the least error in that energy would outweigh all else.
-    """
-    drift = along(axis.derivative, heights, place) / 2
-    tiny = axis.node_widths < TINY * np.ptp(axis.span)
-    walls = axis.limits[np.isfinite(axis.limits) & (not axis.periodic)]
-    tiny &= (abs(np.subtract.outer(walls, axis.nodes)) < 2 * axis.node_widths).any(axis=0)
-    if tiny.any():
-        low, high = (
-            extreme.reduceat(heights, axis.starts[:-1], place).take(axis.cell_of_node, place)
-            for extreme in (np.minimum, np.maximum)
-        )
-        root = np.exp((low - heights).clip(-MILD) / 2)
-        mild = (high - low < MILD) & tiny.reshape(-1, *[1] * (-1 - place))
-        drift[mild] = -(along(axis.derivative, root, place) / root)[mild]
-    return drift
-
-
-def _line_operators(axis: Axis) -> tuple[Matrix, Matrix]:
-    """From an axis's unknowns to the values and the slopes at its nodes, all weighted."""
-    shape, (rows, columns) = (axis.size, len(axis.dof_weights)), axis.pattern
-    roots, scales = np.sqrt(axis.weights), np.sqrt(axis.dof_weights)[axis.dofs]
-    slopes = axis.entries(lambda cell: cell.derivative, -1) * roots[rows] / scales[columns]
-    return (
-        matrix(roots / scales, np.arange(axis.size), axis.dofs, shape),
-        matrix(slopes, rows, axis.dofs[columns], shape),
-    )
+    @abstractmethod
+    def _mean_squared_drift(self) -> float: ...

@@ -1,27 +1,28 @@
 """The one evenly fine mesh that the search for states runs on. Each rank holds all of it."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
 from fp_solver.analysis.bearings import potentials_lookout
 from fp_solver.analysis.landscape import local_minima
 from fp_solver.analysis.mesh_settling import MeshSettler
-from fp_solver.analysis.mesh_terrain import wall_frames
 from fp_solver.analysis.settling import Lost, Settler
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.fitting import fit, pinned, plain_space
 from fp_solver.fem.gibbs import normalised
 from fp_solver.fem.patches import Patches
 from fp_solver.fem.space import integral
-from fp_solver.fem.variation import Coupling
+from fp_solver.geometry.mesh import wall_frames
 from fp_solver.model.arrays import Array, as_points, open_grid
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import shortest_wave
-from fp_solver.model.motions import Motions, find_motions
+from fp_solver.model.extents import clipped, hull
+from fp_solver.model.motions import Motions, find_motions, rigid_motions
 from fp_solver.model.terms import Interaction
 
 ACCURACY = {1: 1e-8, 2: 1e-4, 3: 1e-3}  # on the search's mesh
@@ -49,7 +50,7 @@ def box_ground(settler: Settler) -> tuple[Trial | None, Ground]:
     make_room_for_waves(settler)
     try:
         first, _ = settler.adapt(settler.first(), accuracy, descend=True)
-        bounds = _hull(first.space.bounds, bounds) if settler.confined else first.space.bounds
+        bounds = hull(first.space.bounds.T, bounds.T) if settler.confined else first.space.bounds
     except Lost:
         first = None
     wells = _wells(case, bounds)
@@ -58,10 +59,7 @@ def box_ground(settler: Settler) -> tuple[Trial | None, Ground]:
         if first
         else np.ptp(bounds, axis=1) / 4
     )
-    bounds = _hull(bounds, *(np.column_stack([x - reach, x + reach]) for x in wells))
-    bounds = np.where(
-        case.box.periodic[:, None], case.box.bounds, bounds.T.clip(*case.box.bounds.T).T
-    )
+    bounds = case.box.region(hull(bounds.T, wells - reach, wells + reach))
     width = _peak_width(first) if first else np.ptp(bounds, axis=1) / 20
     digits = -np.log10(accuracy)
     wanted = np.ptp(bounds, axis=1) / width * (1.3 + 0.45 * digits)
@@ -98,17 +96,11 @@ def mesh_ground(settler: MeshSettler) -> tuple[Trial, Ground]:
 def _tangent_motions(settler: MeshSettler) -> Motions:
     """The rigid motions that carry the domain onto itself."""
     points, normals = wall_frames(settler.mesh)
-    unit, length = np.eye(points.shape[1]), np.ptp(settler.bounds, axis=1).max()
-    turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(unit, 2)]
-    every = Motions(
-        np.array([*turns, *np.zeros((len(unit), *unit.shape))]),
-        np.vstack([np.zeros((len(turns), len(unit))), length * unit]),
-        settler.bounds.mean(axis=1),
-    )
+    free, length = np.full(points.shape[1], True), np.ptp(settler.bounds, axis=1).max()
+    every = rigid_motions(free, free, settler.bounds)
     crossing = np.vecdot(every.velocities(points), normals) / length / np.sqrt(len(points))
     mixtures, sizes, _ = np.linalg.svd(crossing, full_matrices=False)
-    kept = mixtures[:, sizes < TANGENT].T
-    return Motions(np.tensordot(kept, every.turns, 1), kept @ every.shifts, every.centre)
+    return every.mixed(mixtures[:, sizes < TANGENT].T)
 
 
 def _scattered_wells(patches: Patches, heights: Array) -> Array:
@@ -124,7 +116,7 @@ def _scattered_wells(patches: Patches, heights: Array) -> Array:
 def make_room_for_waves(settler: Settler) -> None:
     """A kernel may make waves grow that are far shorter than anything in the state itself."""
     case = settler.case
-    bounds = np.where(case.box.periodic[:, None], case.box.bounds, settler.bounds)
+    bounds = case.box.region(settler.bounds)
     kernels = [term.kernel for term in case.energy_terms if isinstance(term, Interaction)]
     for kernel, (k, span) in product(kernels, enumerate(bounds)):
         reach = np.ptp(span) * np.eye(case.dimension)[k]
@@ -146,8 +138,7 @@ def compact(settler: Settler, trial: Trial) -> Trial:
         return trial
     points = wide.points[trial.density > settler.accuracy * trial.density.max() / 100]
     margin = np.ptp(points, axis=0) / 20 + [axis.widths.min() / 4 for axis in wide.axes]
-    bounds = np.column_stack([points.min(axis=0) - margin, points.max(axis=0) + margin])
-    bounds = bounds.T.clip(*wide.bounds.T).T
+    bounds = clipped(hull(points - margin, points + margin), wide.bounds)
 
     def sample(space: BoxSpace) -> Array:
         heights = wide.resample(trial.heights, [axis.nodes for axis in space.axes]).ravel()
@@ -181,7 +172,3 @@ def _wells(case: Case, bounds: Array) -> Array:
     far = lookout.wells(bounds, inside[0], np.inf)
     far = far[np.argsort(np.linalg.norm(far - inside[0], axis=1))][:MOST_FAR_WELLS]
     return np.concatenate([inside, far])[:MOST_WELLS]
-
-
-def _hull(*bounds: Array) -> Array:
-    return np.column_stack([np.min(bounds, axis=0)[:, 0], np.max(bounds, axis=0)[:, 1]])

@@ -4,7 +4,8 @@ import numpy as np
 
 from fp_solver.analysis.basins import Basins
 from fp_solver.analysis.capacity import Conductance, along_line, find_saddles, through_saddle
-from fp_solver.analysis.terrain import Terrain, distinct
+from fp_solver.analysis.spots import distinct
+from fp_solver.analysis.terrain import Terrain
 
 GUESS_ERROR = 300.0
 CANDIDATES = 40  # on each border

@@ -1,14 +1,14 @@
-"""The Dirichlet form on a mesh, in terms of ψ = f √p, as it is on a box.
+"""The Dirichlet form on a mesh.
 
 A vector holds ψ at each quadrature point, times the square root of its weight. Not every such
 vector is continuous, so an image under the form only has the right products with those that are.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fp_solver.analysis.box_form import BoxForm
 from fp_solver.analysis.form import Form, Operator
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.condensed import Condensed
@@ -24,13 +24,10 @@ from fp_solver.model.arrays import Array
 
 class MeshForm(Form):
     def __init__(self, space: MeshSpace, heights: Array) -> None:
-        self.space, self.dimension, self.size = space, space.dimension, len(heights)
-        self._scales = np.sqrt(space.weights)
-        self._drifts = [
-            slope / 2 for slope in slopes_of(space, heights - space.team.min(heights.min()))
-        ]
-        self.log_masses = np.log(space.weights) - heights - gibbs_density(heights, space)[1]
-        self.root = np.exp(np.maximum(self.log_masses / 2, -150))
+        log_masses = np.log(space.weights) - heights - gibbs_density(heights, space)[1]
+        super().__init__(space, np.sqrt(space.weights), log_masses)
+        slopes = slopes_of(space, heights - space.team.min(heights.min()))
+        self._drifts = [slope / 2 for slope in slopes]
 
     def fluxes(self, vectors: Array) -> list[Array]:
         field = self.field(vectors)
@@ -53,17 +50,14 @@ class MeshForm(Form):
     def continuous(self, vectors: Array) -> Array:
         return self._of_states(self.space.join(self._states(vectors))) if vectors.size else vectors
 
-    def carry(self, vectors: Array, source: Any) -> Array:
-        if source.space is self.space or not vectors.size:
-            return vectors.reshape(*vectors.shape[:-1], self.size)
+    def _carried(self, vectors: Array, source: Any) -> Array:
         if isinstance(source.space, BoxSpace):
             return self._of_states(self.space.projection(source.space, source.field(vectors)))
         return self._of_states(self.space.transfer(source.space)(source._states(vectors)))
 
-    @cached_property
-    def stiffness(self) -> float:
-        mean = integral(self.space, self.field(self.root) ** 2 * sum(x**2 for x in self._drifts))
-        return float(4 * mean / self.dimension + 10 / np.ptp(self.space.bounds, axis=1).max() ** 2)
+    def _mean_squared_drift(self) -> float:
+        squares = self.field(self.root) ** 2 * sum(drift**2 for drift in self._drifts)
+        return float(integral(self.space, squares))
 
     def exact_inverse(self, shift: float | Array) -> Operator:
         space = self.space
@@ -91,9 +85,8 @@ class MeshForm(Form):
         if space.grid is not None:
             rows = [snapshot_of(space, field).whole().values for field in fields]
             return space.grid, np.reshape(rows, (len(fields), space.grid.size))
-        order = np.argsort(space.team.joined(space.layout.labels))
         runs = fields.reshape(len(fields), len(space.cells), len(space.tables.weights))
-        rows = space.team.joined(runs.swapaxes(0, 1))[order].swapaxes(0, 1)
+        rows = space.layout.joined(runs.swapaxes(0, 1)).swapaxes(0, 1)
         alone = MeshSpace(Layout(space.layout.whole, ALONE), space.degree)
         return alone, rows.reshape(len(fields), len(alone.weights))
 
@@ -105,4 +98,4 @@ class MeshForm(Form):
 
 
 def form_on(space: Any, heights: Array) -> Form:
-    return Form(space, heights) if isinstance(space, BoxSpace) else MeshForm(space, heights)
+    return BoxForm(space, heights) if isinstance(space, BoxSpace) else MeshForm(space, heights)

@@ -11,12 +11,10 @@ from fp_solver.fem.patches import Patches
 from fp_solver.fem.spikes import energy_spikes
 from fp_solver.fem.subdivision import subdivide
 from fp_solver.fem.team import ALONE, Team
-from fp_solver.fem.variation import Coupling
 from fp_solver.geometry.domain import MeshDomain
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.derivatives import check_derivatives
-from fp_solver.model.motions import no_motions
 from fp_solver.model.symmetry import check_symmetries
 from fp_solver.model.terms import Interaction, Potential
 
@@ -25,12 +23,12 @@ HIDDEN_DEPTH = 2.0  # in temperatures: a fall to a cell's lowest point that may 
 
 
 class MeshSettler(Settler):
-    def __init__(self, case: Case, tolerance: float, integrals_only: bool, team: Team) -> None:
+    MARGIN = 3
+
+    def _survey(self) -> None:
+        case = self.case
         assert isinstance(case.geometry, MeshDomain)
-        self.case, self.team, self.mesh = case, team, case.geometry.mesh
-        self.tolerance, self._integrals_only = tolerance, integrals_only
-        self.accuracy = max(tolerance / (10 if case.dimension == 1 else 3), 1e-14)
-        self.coupling, self.motions = Coupling(case, self.accuracy), no_motions(case.dimension)
+        self.mesh = case.geometry.mesh
         self.confined, self.bounds = True, case.box.bounds
         rough = Patches(self.mesh.cells, 2)
         self._spikes = energy_spikes(case, self.mesh.cells, self.accuracy)
@@ -48,12 +46,10 @@ class MeshSettler(Settler):
     def patches(self, accuracy: float, team: Team = ALONE) -> Patches:
         """This rank's share of the domain's own cells."""
         cells = self.mesh.cells
-        while len(cells) < team.size:
-            cells = cells.halved()
         degree = first_degree(cells.shape.kind, cells.dimension, accuracy) + 1
         while degree > 4 and len(cells) * (degree + 1) ** cells.dimension > MANY_POINTS:
             degree -= 1
-        return Patches(cells[team.share(len(cells))], degree, team)
+        return Patches.shared(cells, degree, team)
 
     def adapt(
         self, trial: Trial, accuracy: float, descend: bool, carry: Carrier | None = None

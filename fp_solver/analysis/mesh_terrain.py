@@ -9,7 +9,7 @@ from fp_solver.analysis.tails import no_tails
 from fp_solver.analysis.terrain import Terrain
 from fp_solver.fem.mesh import MeshSpace
 from fp_solver.fem.patches import Patches
-from fp_solver.geometry.mesh import Mesh
+from fp_solver.geometry.mesh import Mesh, wall_frames
 from fp_solver.model.arrays import Array
 from fp_solver.model.terms import blocks
 
@@ -27,9 +27,8 @@ class MeshTerrain:
 
     def bumps(self, space: MeshSpace) -> list[Array]:
         """√p around each well, however high it lies, as far as the cells that touch its own."""
-        heights, team = space.by_cell(self.measure.heights(space)), space.team
-        order = np.argsort(team.joined(space.layout.labels))
-        lows, highs = (team.joined(x)[order] for x in (heights.min(axis=1), heights.max(axis=1)))
+        heights = space.by_cell(self.measure.heights(space))
+        lows, highs = map(space.layout.joined, (heights.min(axis=1), heights.max(axis=1)))
         vertices = space.layout.whole.vertices
         ranks, lowest = np.argsort(np.argsort(lows)), np.full(vertices.max() + 1, len(lows))
         np.minimum.at(lowest, vertices, ranks[:, None])
@@ -67,18 +66,6 @@ class MeshTerrain:
 
 def terrain_of(measure: Measure, thorough: bool) -> Any:
     return MeshTerrain(measure) if measure.case.geometry else Terrain(measure, thorough)
-
-
-def wall_frames(mesh: Mesh) -> tuple[Array, Array]:
-    """Points all over the boundary, and the outward normal at each."""
-    count = mesh.cells.shape.facets.shape[1]
-    weights = np.eye(count)
-    if mesh.cells.order > 1:
-        weights = np.vstack(
-            [weights, np.random.default_rng(0).dirichlet(np.ones(count), 4 * count)]
-        )
-    points, normals = mesh.facet_frames(mesh.boundary, weights)
-    return points.reshape(-1, mesh.cells.dimension), normals.reshape(-1, mesh.cells.dimension)
 
 
 def _diameter_if_convex(mesh: Mesh) -> float | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from fp_solver.analysis.trial import Feedback, Trial
+from fp_solver.analysis.feedback import Feedback
+from fp_solver.analysis.trial import Trial
 from fp_solver.model.arrays import Array
 
 MOST_DESCENT_STEPS, MOST_PLAIN_STEPS = 200, 45

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fp_solver.evolution.track import Track
+from fp_solver.fem.krylov import arnoldi
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 
@@ -38,7 +39,6 @@ def relaxation(track: Track, error: float) -> Relaxation:
 
 def _slowest(track: Track, length: float, error: float) -> Relaxation:
     space, stepper, team = track.space, track.stepper, track.space.team
-    metric = space.node_volumes / (abs(track.state) + 1e-4 * team.max(track.state.max()))
     slowness = length * track.case.temperature / track.width**2
 
     # The difference's step, in L1, costs nothing where the step of the run is linear.
@@ -48,36 +48,23 @@ def _slowest(track: Track, length: float, error: float) -> Relaxation:
 
     def advance(state: Array) -> Array:
         step = stepper.step(state, track.time, length, noise, None, slowness)
-        return step.end / integral(space, space.values(step.end)) + (
-            0 if step.converged else np.nan
-        )
+        return step.end / (integral(space, space.values(step.end)) if step.converged else np.nan)
 
     def respond(change: Array) -> Array:
         share = nudge / float(stepper.norms(change))
         return (advance(track.state + share * change) - rest) / share
 
-    rest, basis = advance(track.state), np.empty((MOST_VECTORS + 1, space.size))
-    hessenberg = np.zeros((MOST_VECTORS + 1, MOST_VECTORS))
+    rest = advance(track.state)
     shake = np.random.default_rng(team.rank).standard_normal((1, space.size))
     vector = respond(respond(track.state * space.reconcile(shake)[0]))
     found = Relaxation(np.nan, np.inf)
-    for size in range(MOST_VECTORS + 1):
-        if not (norm := np.sqrt(team.sum(metric @ vector**2))) > 0:
+    for hessenberg, norm in arnoldi(respond, vector, space, track.state, MOST_VECTORS, 0):
+        if not norm > 0:
             break
-        if size:
-            factors, modes = np.linalg.eig(hessenberg[:size, :size])
-            factor = abs(factors[slowest := abs(factors).argmax()])
-            doubt = (norm * abs(modes[-1, slowest]) + noise / nudge) / abs(factor * np.log(factor))
-            found = Relaxation(
-                float(-np.log(factor) / length), float(doubt + 3 * nudge * (not linear))
-            )
-            if (size > 3 and doubt < error) or norm < 10 * noise / nudge or size == MOST_VECTORS:
-                break
-            hessenberg[size, size - 1] = norm
-        basis[size] = vector / norm
-        vector = respond(basis[size])
-        for _ in range(2):
-            overlaps = team.sum(basis[: size + 1] @ (metric * vector))
-            hessenberg[: size + 1, size] += overlaps
-            vector = space.reconcile((vector - overlaps @ basis[: size + 1])[None])[0]
+        factors, modes = np.linalg.eig(hessenberg)
+        factor = abs(factors[slowest := abs(factors).argmax()])
+        doubt = (norm * abs(modes[-1, slowest]) + noise / nudge) / abs(factor * np.log(factor))
+        found = Relaxation(float(-np.log(factor) / length), float(doubt + 3 * nudge * (not linear)))
+        if (len(hessenberg) > 3 and doubt < error) or norm < 10 * noise / nudge:
+            break
     return found

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fp_solver.analysis.measure import Measure
-from fp_solver.analysis.terrain import Spots
+from fp_solver.analysis.spots import Spots
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import Fit, fit, pinned, widened
 from fp_solver.fem.mesh_refinement import Refiner
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
+from fp_solver.model.extents import outside
 
 MOST_PASSES, MOST_REFINEMENTS = 6, 30
 SCOUTING = 1e-3  # the tolerance of the first search for modes and minima, in 2D and 3D
@@ -105,10 +106,8 @@ def holding(space: BoxSpace, spots: Spots) -> BoxSpace:
     if not len(spots):
         return space
     reach = 5 * np.sqrt(np.diagonal(np.linalg.inv(spots.curvatures), axis1=1, axis2=2))
-    low, high = space.bounds.T
-    outside = ((spots.points < low) | (spots.points > high)).any(axis=1)
-    if outside.any():
-        space = widened(space, spots.points[outside], reach[outside])
+    if (beyond := outside(spots.points, space.bounds)).any():
+        space = widened(space, spots.points[beyond], reach[beyond])
     marks = []
     for axis, centres, widths in zip(space.axes, spots.points.T, spots.widths.T, strict=True):
         cells = np.searchsorted(axis.edges[1:-1], centres)

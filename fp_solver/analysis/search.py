@@ -11,12 +11,13 @@ from contextlib import suppress
 import numpy as np
 
 from fp_solver.analysis.census import Census
+from fp_solver.analysis.feedback import Feedback
 from fp_solver.analysis.grounds import ACCURACY, Ground, box_ground, compact, mesh_ground
 from fp_solver.analysis.mesh_settling import MeshSettler
 from fp_solver.analysis.newton import newton
 from fp_solver.analysis.settling import Lost, Settled, Settler
 from fp_solver.analysis.sliding import slides, without_slides
-from fp_solver.analysis.trial import Feedback, Trial
+from fp_solver.analysis.trial import Trial
 from fp_solver.evolution.passes import start_of
 from fp_solver.fem.gibbs import gibbs_density
 from fp_solver.fem.team import ALONE

@@ -16,6 +16,7 @@ from fp_solver.analysis.newton import Solution, newton
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.fitting import MOST_NODES, pinned, plain_space, quadrature_allowance
 from fp_solver.fem.gibbs import GibbsFitter
 from fp_solver.fem.lookout import Lookout, landmarks_of
@@ -25,13 +26,11 @@ from fp_solver.fem.snapshot import Snapshot, snapshot_of
 from fp_solver.fem.space import integral
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.fem.tiled import TiledSpace
-from fp_solver.fem.variation import Coupling
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.derivatives import check_derivatives
 from fp_solver.model.motions import no_motions
 from fp_solver.model.symmetry import check_symmetries
-from fp_solver.model.terms import Potential
 
 ROUGH = 2e-3  # the accuracy of the warmer states that lead to a cold one
 WARM_DEPTH = 25.0  # the deepest well, over the temperature, that the first step may open
@@ -70,20 +69,27 @@ class Settled:
 class Settler:
     """With `integrals_only`, a mesh need only integrate a state, which takes far fewer nodes."""
 
+    MARGIN = 2  # the tolerance over the accuracy that is aimed at
+
     def __init__(
         self, case: Case, tolerance: float, integrals_only: bool = False, team: Team = ALONE
     ) -> None:
         require_few_variables(case)
-        case, edges = clear_of_singular_walls(case)
         self.case, self.team = case, team
         self.tolerance, self._integrals_only = tolerance, integrals_only
         # In one dimension, extra accuracy costs next to nothing.
-        self.accuracy = accuracy = max(tolerance / (10 if case.dimension == 1 else 2), 1e-14)
-        self.coupling = Coupling(case, accuracy)
+        self.accuracy = max(tolerance / (10 if case.dimension == 1 else self.MARGIN), 1e-14)
         self.motions = no_motions(case.dimension)
+        self._survey()
+        self.coupling = Coupling(self.case, self.accuracy)
+
+    def _survey(self) -> None:
+        """Checks the case, and finds where to begin."""
+        self.case, edges = clear_of_singular_walls(self.case)
+        case, accuracy = self.case, self.accuracy
         unit, lookout = unit_bounds(case), potentials_lookout(case, case.temperature)
         self.confined = lookout.confines(unit)
-        if not self.confined and all(isinstance(term, Potential) for term in case.energy_terms):
+        if not (self.confined or case.interacts):
             raise NoState(NO_STATE)
         self.bounds = self._first_bounds(case.temperature, 2 - np.log(accuracy))
         cloud = np.random.default_rng(0).uniform(

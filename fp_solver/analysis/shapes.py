@@ -26,10 +26,13 @@ class Shapes:
         ones = Snapshot(self.log_density.space, np.ones(len(self.log_density.values)))
         return np.exp(self._read(self.log_density, points)) * (self._read(ones, points) > 0.5)
 
-    def eigenfunction(self, points: Any, index: int) -> Array:
+    def mode(self, index: int) -> Snapshot:
         if index not in range(len(self.modes)):
             raise InputError(f"There are {len(self.modes)} eigenfunctions, numbered from 0.")
-        mode, root = self.modes[index], np.sqrt(self.density(points))
+        return self.modes[index]
+
+    def eigenfunction(self, points: Any, index: int) -> Array:
+        mode, root = self.mode(index), np.sqrt(self.density(points))
         values = self._read(mode, self._turned(points))
         known = root > FAINT * np.exp(self.log_density.values.max() / 2)
         known |= (abs(values) > FAINT * abs(mode.values).max()) & (root > 0)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fp_solver.analysis.descent import descend, differences
-from fp_solver.analysis.terrain import MOST_WELLS, Spots, Terrain, distinct
+from fp_solver.analysis.spots import Spots, distinct
+from fp_solver.analysis.terrain import MOST_WELLS, Terrain
 from fp_solver.model.arrays import Array
+from fp_solver.model.descent import descend, differences
 
 LEAST_HEIGHT = 8.0  # what lies lower is within reach of the slowest modes
 FARTHEST = 300  # in widths of the measure: a descent that gets there is following a tail

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from fp_solver.analysis.feedback import Feedback
 from fp_solver.analysis.settling import Settled
-from fp_solver.analysis.trial import Feedback, Trial, orthonormal
+from fp_solver.analysis.trial import Trial
 from fp_solver.fem.flux import slopes_of
+from fp_solver.fem.krylov import orthonormal
 from fp_solver.fem.space import integral
 
 SLIDING = (

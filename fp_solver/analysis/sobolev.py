@@ -8,7 +8,8 @@ import numpy as np
 
 from fp_solver.analysis.shapes import Shapes
 from fp_solver.evolution.result import common_summary
-from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_around, view_of
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import HIDDEN_ON_A_GRID, view_around, view_of
 from fp_solver.model.arrays import Array, as_points, open_grid
 from fp_solver.model.case import Case
 from fp_solver.model.display import html_table

@@ -9,15 +9,17 @@ from functools import partial
 
 import numpy as np
 
-from fp_solver.analysis.davidson import Pencil
+from fp_solver.analysis.feedback import Feedback
 from fp_solver.analysis.form import Form
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.mesh_terrain import terrain_of
+from fp_solver.analysis.pencil import Pencil, generator_pencil, pencil_on
 from fp_solver.analysis.settling import Settled, Settler
-from fp_solver.analysis.spectrum import find_spectrum, generator_pencil, pencil_on
+from fp_solver.analysis.spectrum import find_spectrum
 from fp_solver.analysis.terrain import Terrain
-from fp_solver.analysis.trial import Feedback, Trial, orthonormal
+from fp_solver.analysis.trial import Trial
 from fp_solver.analysis.turning import best_turned
+from fp_solver.fem.krylov import orthonormal
 from fp_solver.model.arrays import Array
 
 MOST_REFINEMENTS = 12

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.evolution.diagnostics import covariance_column, mean_columns
 from fp_solver.evolution.result import common_summary, read_current
 from fp_solver.fem.expectation import predict
-from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_of
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import densities_on_grid
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.display import brief, html_table
-from fp_solver.model.labelled import data_frame, density_array, grid_lines
+from fp_solver.model.labelled import data_frame
+from fp_solver.model.records import flattened
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +103,7 @@ class SteadyResult:
     def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
         """The densities over `state` and the variables, on a grid as for `Result.to_xarray`."""
         states = [state.snapshot for state in self.states]
-        view = view_of(states, HIDDEN_ON_A_GRID)
-        lines = grid_lines(self.case, view, count, coordinates, len(states))
-        return density_array([s.on_grid for s in states], lines, "state", range(len(states)))
+        return densities_on_grid(self.case, states, "state", range(len(states)), count, coordinates)
 
     def _repr_html_(self) -> str:
         rows = [{"state": k, **state.summary()} for k, state in enumerate(self.states)]
@@ -120,14 +118,13 @@ class SteadyResult:
 
 def _flat(case: Case, state: StationaryState) -> dict[str, Any]:
     """A number a column. The moments are named as in a run's history."""
-    row, axes = state.summary(), range(case.dimension)
-    mean, covariance, velocity = (row.pop(key) for key in ("mean", "covariance", "mean_velocity"))
+    row, unknown = state.summary(), [None] * case.dimension
+    row["mean"], row["covariance"] = (
+        state.mean or unknown,
+        state.covariance or [unknown] * len(unknown),
+    )
     groups = {"energy": "energies", "exit_rate": "exit_rates", "observable": "observables"}
     named = {prefix: row.pop(key) or {} for prefix, key in groups.items()}
-    named["mean_velocity"] = dict(zip(case.variables, velocity or (), strict=False))
-    row |= zip(mean_columns(case), mean or [None] * len(axes), strict=True)
-    for i, j in combinations_with_replacement(axes, 2):
-        row[covariance_column(case, i, j)] = covariance[i][j] if covariance else None
-    for prefix, values in named.items():
-        row |= {f"{prefix}_{name}": value for name, value in values.items()}
-    return {key: np.nan if value is None else value for key, value in row.items()}
+    record = flattened(row | {"mean_velocity": state.mean_velocity or []}, case.variables)
+    record |= {f"{prefix}_{name}": x for prefix, part in named.items() for name, x in part.items()}
+    return {key: np.nan if value is None else value for key, value in record.items()}

@@ -15,7 +15,7 @@ from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem import indicators
-from fp_solver.fem.expectation import expectation
+from fp_solver.fem.expectation import observe
 from fp_solver.fem.moments import moments
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.case import Case, Unstated
@@ -143,7 +143,6 @@ def _describe(
     order = sound_moments(trial, settler.tolerance)
     known = bool(np.isfinite(verdict.slowest) and verdict.error <= USELESS)
     dual = dual_objective(trial.variation, trial.density, trial.temperature, trial.log_normaliser)
-    observed = settler.case.observed_functions().items()
     return StationaryState(
         free_energy=trial.free_energy,
         mean=mean.tolist() if order > 0 else None,
@@ -157,8 +156,6 @@ def _describe(
         error_estimate=float(state.error),
         energies=trial.energies,
         dual_objective=dual if convex else None,
-        observables={
-            name: expectation(f, state.snapshot, settler.accuracy) for name, f in observed
-        },
+        observables=observe(settler.case, state.snapshot, settler.accuracy),
         snapshot=state.snapshot.whole(),
     )

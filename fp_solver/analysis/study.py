@@ -20,7 +20,6 @@ from fp_solver.fem.team import Team
 from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
 from fp_solver.model.table import Table
-from fp_solver.model.terms import Potential
 
 NOT_CONVEX = (
     "The energy is not convex, so the constants are those of the frozen measure alone: 2λα does "
@@ -34,7 +33,7 @@ def study(case: Case, run: Result | None, time: float | None, count: int, team: 
     stated, case = case, _at_rest(case, time)
     settler = make_settler(case, tolerance, True, team)
     frame, notes = np.eye(case.dimension), _table_notes(case)
-    bare = all(isinstance(term, Potential) for term in case.energy_terms)
+    bare = not case.interacts
     snapshot = run.state(time) if run is not None and time is not None else None
     linearised, inherited = None, 0.0
     if bare:

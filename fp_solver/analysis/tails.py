@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fp_solver.analysis.descent import descend
 from fp_solver.fem.lookout import Lookout, directions
 from fp_solver.model.arrays import Array
+from fp_solver.model.descent import descend
 
 DECADES = 10.0 ** np.arange(1, 12)
 NEAR = {

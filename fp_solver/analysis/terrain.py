@@ -3,64 +3,25 @@
 They decide the constants even when they carry no mass at all, so a mesh must be told of them.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fp_solver.analysis.bearings import potentials_lookout
-from fp_solver.analysis.descent import descend, differences
 from fp_solver.analysis.landscape import local_minima
 from fp_solver.analysis.measure import Measure
+from fp_solver.analysis.spots import Spots, distinct
 from fp_solver.analysis.tails import survey_tails
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.fitting import pinned, plain_space
 from fp_solver.fem.gibbs import gibbs_density
 from fp_solver.model.arrays import Array
-from fp_solver.model.domain import Box
+from fp_solver.model.descent import descend, differences
+from fp_solver.model.extents import hull, outside
 from fp_solver.model.terms import Interaction
 
 SCAN = {1: (100, 10), 2: (8, 8), 3: (5, 7)}  # cells an axis, and their degree
 MOST_WELLS = 400
-
-
-@dataclass(frozen=True, eq=False)
-class Spots:
-    points: Array
-    heights: Array
-    steepness: Array  # |∇height|²
-    curvatures: Array  # positive definite, shaped (spot, d, d)
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, chosen: Array | slice) -> "Spots":
-        return Spots(*(part[chosen] for part in vars(self).values()))
-
-    def __add__(self, other: "Spots") -> "Spots":
-        return Spots(
-            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
-        )
-
-    @property
-    def widths(self) -> Array:
-        return np.diagonal(self.curvatures, axis1=1, axis2=2) ** -0.5
-
-    def bumps(self, space: BoxSpace) -> Iterator[Array]:
-        return (self._bump(index, space) for index in range(len(self)))
-
-    def _bump(self, index: int, space: BoxSpace) -> Array:
-        """The square root of a Gaussian that fits the spot."""
-        offsets = []
-        for axis, x, centre in zip(space.axes, space.coordinates, self.points[index], strict=True):
-            period = np.ptp(axis.span) / np.pi
-            offsets.append(period * np.sin((x - centre) / period) if axis.periodic else x - centre)
-        curvature = self.curvatures[index]
-        if any(axis.periodic for axis in space.axes):  # where only squares have the period
-            curvature = np.diag(np.diag(curvature))
-        exponent = sum(c * offsets[i] * offsets[j] for (i, j), c in np.ndenumerate(curvature))
-        return np.exp(np.maximum((space.team.min(np.min(exponent)) - exponent) / 4, -150)).ravel()
 
 
 class Terrain:
@@ -168,13 +129,12 @@ class Terrain:
             [lookout.wells(bounds, bounds.mean(axis=1), np.inf), paths[:, 1:-1][dips][:MOST_WELLS]]
         )
         wells = self.bottoms(starts, self._steps)
-        wells = wells[((wells < bounds[:, 0]) | (wells > bounds[:, 1])).any(axis=1)]
+        wells = wells[outside(wells, bounds)]
         wells = wells[self.is_sound(wells)]
         if not len(wells):
             return bounds
         reach = 8 * self.widths(wells)
-        corners = np.concatenate([bounds.T, wells - reach, wells + reach])
-        return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+        return hull(bounds.T, wells - reach, wells + reach)
 
     def _scan_space(self, bounds: Array) -> BoxSpace:
         cells, degree = SCAN[len(bounds)]
@@ -188,14 +148,3 @@ class Terrain:
         )
         space = pinned(space, [x[:8] for x in self.measure.lookout.landmarks])
         return pinned(space, self.measure.settler.pins.inside(space.bounds))
-
-
-def distinct(spots: Spots, box: Box) -> tuple[Spots, Array]:
-    """The first of each group that lies within its own width, and the group of each spot."""
-    offsets = box.offsets(spots.points[:, None], spots.points)
-    near = np.einsum("ijk,ikl,ijl->ij", offsets, spots.curvatures, offsets) < 0.5
-    owners = (near & near.T).argmax(axis=1) if len(spots) else np.empty(0, dtype=int)
-    for k, owner in enumerate(owners):
-        owners[k] = owners[owner]
-    firsts, groups = np.unique(owners, return_inverse=True)
-    return spots[firsts], groups

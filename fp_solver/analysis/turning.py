@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fp_solver.analysis.descent import differences
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.settling import Settler
-from fp_solver.analysis.terrain import Spots, Terrain
+from fp_solver.analysis.spots import Spots
+from fp_solver.analysis.terrain import Terrain
 from fp_solver.model.arrays import Array, Coordinates
+from fp_solver.model.descent import differences
 from fp_solver.model.functions import Function
 
 WORTHWHILE = 0.95

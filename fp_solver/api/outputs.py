@@ -3,12 +3,10 @@
 import os
 from pathlib import Path
 
-from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError
 from fp_solver.io.folder import holding
 from fp_solver.io.result_file import FORMATS, AnyResult
-from fp_solver.io.sweep_result import SweepResult
 
 type PathLike = str | os.PathLike[str]
 
@@ -34,10 +32,6 @@ def export(result: AnyResult, folder: PathLike) -> list[Path]:
     from fp_solver.io import paraview  # meshio is slow to load
 
     _require_result(result, "export")
-    if isinstance(result, SweepResult | BranchesResult):
-        raise InputError(
-            "export takes the result of run, steady or lsi. Run one at a single value."
-        )
     with holding(Path(folder)):
         return paraview.export(result, Path(folder))
 

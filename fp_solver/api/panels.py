@@ -15,12 +15,11 @@ from fp_solver.api.selection import (
     places_of,
     require_choice,
     require_kind,
-    saved_time,
 )
 from fp_solver.errors import InputError, suggest
-from fp_solver.evolution.result import Result
+from fp_solver.evolution.result import NO_CURRENT, Result
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.io.tidy import flattened
+from fp_solver.model.times import saved_time
 from fp_solver.particles.result import ParticleResult
 
 if TYPE_CHECKING:
@@ -150,7 +149,7 @@ def plot_current(
     else:
         current, title = tuple(result.states[index or 0].currents), ""
     if not current:
-        raise InputError("The current is kept for a case with a force, at saved times after 0.")
+        raise InputError(NO_CURRENT)
     with canvas.canvas(ax) as axes:
         flows.draw_current(axes, result.case, state, current, places, title)
     return axes
@@ -168,8 +167,7 @@ def plot_eigenfunction(
     from fp_solver.plots import canvas, measure
 
     require_kind(result, "plot_eigenfunction", LsiResult)
-    if index not in range(len(result.shapes.modes)):
-        raise InputError(f"There are {len(result.shapes.modes)} eigenfunctions, numbered from 0.")
+    result.shapes.mode(index)  # which refuses one that is not there
     places = places_in_frame(result, variables, style)
     if style and len(places) == result.case.dimension == 2:
         raise InputError("The map of an eigenfunction has its own colours. Leave out cmap.")
@@ -209,8 +207,9 @@ def plot_branches(
 
     require_kind(result, "plot_branches", BranchesResult)
     titles = branches.column_titles(result)
-    rows = (flattened(point, result.case.variables) for point in result.points)
-    known = dict.fromkeys(k for row in rows for k, x in row.items() if isinstance(x, int | float))
+    known = dict.fromkeys(
+        k for row in result.records() for k, x in row.items() if isinstance(x, int | float)
+    )
     column = next(iter(titles)) if column is None else column
     if not isinstance(column, str) or column not in known | titles:
         raise InputError(f"The branches have no column '{column}'. {suggest(str(column), known)}")

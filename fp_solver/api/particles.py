@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.api.checks import require_case, vouched
+from fp_solver.api.checks import require_case, require_workers, vouched
 from fp_solver.api.threads import one_thread
 from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import Result
 from fp_solver.fem.policy import require_few_variables
 from fp_solver.io.particle_file import read_particles
-from fp_solver.model.arrays import number, whole_number
+from fp_solver.model.arrays import number
 from fp_solver.model.case import Case
 from fp_solver.model.options import ParticleOptions
-from fp_solver.particles.dynamics import Schedule
 from fp_solver.particles.estimates import moment_names
 from fp_solver.particles.pacing import choose_step
 from fp_solver.particles.result import ParticleResult
+from fp_solver.particles.schedule import Schedule
 from fp_solver.particles.simulation import checked_sampler, run_particles
 from fp_solver.validation.expected import solve_at
 from fp_solver.validation.intake import check_whole_steps, checked_particles
@@ -125,8 +125,7 @@ def validate(
 
 def _require(case: Case, function: str, workers: int | None) -> None:
     require_case(case, function)
-    if workers is not None:
-        whole_number(workers, "workers", 4096)
+    require_workers(workers)
 
 
 def _on_whole_steps(case: Case, step: float | None) -> Case:

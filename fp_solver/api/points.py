@@ -21,8 +21,9 @@ from fp_solver.io.sweep_result import (
     PENDING,
     REFUSED,
     SweepResult,
+    main_columns,
+    observations,
 )
-from fp_solver.io.tidy import main_columns, observations
 from fp_solver.io.variants import Maker
 
 COMMANDS: dict[str, Callable[..., Any]] = {

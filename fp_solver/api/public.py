@@ -18,7 +18,8 @@ from fp_solver.api.panels import (
     plot_predictor,
 )
 from fp_solver.api.particles import finite_step, simulate, validate
-from fp_solver.api.run import resume, solve
+from fp_solver.api.resume import resume
+from fp_solver.api.run import solve
 from fp_solver.api.sweep import sweep
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.result import Result

@@ -10,7 +10,6 @@ from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import Result
 from fp_solver.fem.snapshot import Snapshot
-from fp_solver.model.arrays import number
 
 type Variables = str | Sequence[str] | None
 
@@ -36,16 +35,6 @@ def chosen_density(source: Any, time: float | None, index: int | None) -> Snapsh
     if isinstance(source, SteadyResult):
         return source.state(index or 0)
     return source.snapshot if isinstance(source, StationaryState) else source
-
-
-def saved_time(times: Sequence[float], time: float | None) -> float:
-    """By default the last."""
-    wanted = times[-1] if time is None else number(time, "time")
-    nearest = min(times, key=lambda saved: abs(saved - wanted))
-    if abs(nearest - wanted) > 1e-11 * abs(wanted):
-        listed = ", ".join(f"{saved:.12g}" for saved in times)
-        raise InputError(f"Time {wanted:.12g} was not saved. The saved times are {listed}.")
-    return nearest
 
 
 def places_of(

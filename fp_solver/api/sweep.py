@@ -10,7 +10,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from fp_solver.api.checks import vouched
+from fp_solver.api.checks import require_workers, vouched
 from fp_solver.api.keeper import checkpoints
 from fp_solver.api.outputs import PathLike
 from fp_solver.api.points import agrees, command_name, outcome, row_of
@@ -30,10 +30,8 @@ from fp_solver.io.inputs import (
 from fp_solver.io.sweep_result import DIED, PENDING, REFUSED, SweepResult
 from fp_solver.io.values import as_json, read_over
 from fp_solver.io.variants import Maker, maker_from, maker_of
-from fp_solver.model.arrays import whole_number
 from fp_solver.model.case import Case
 
-MOST_WORKERS = 1024
 SAME_REFUSALS = 200  # points in a row whose cases have one mistake, which then holds for all
 NOT_YET = {"status": PENDING, "failure": "It has not been computed. fp-solver resume goes on."}
 
@@ -62,7 +60,7 @@ def sweep(
     """
     team = Team(comm)
     with team.jointly():
-        _check_workers(workers)
+        require_workers(workers)
         name, (values, scales) = command_name(command, options), read_over(over)
         options |= {
             key: str(Path(x).resolve())
@@ -112,7 +110,7 @@ def resume_sweep(
     earlier: SweepResult, held: Folder, case: Any, workers: int | None, progress: Any
 ) -> SweepResult:
     with held.team.jointly():
-        _check_workers(workers)
+        require_workers(workers)
         origin = earlier.origin
         stamps = {path: stamp(path) for path in map(Path, origin["reread"])}
         require_unchanged(origin["sha256"], stamps)
@@ -136,11 +134,6 @@ def _require_same_numbers(earlier: SweepResult, point: Point) -> None:
                 f"The case has changed since the sweep began: at {earlier.label(row)} it gives "
                 "other numbers. Restore it, or sweep again."
             )
-
-
-def _check_workers(workers: int | None) -> None:
-    if workers is not None:
-        whole_number(workers, "workers", MOST_WORKERS)
 
 
 def _points(over: Mapping[str, list[Any]]) -> list[dict[str, Any]]:

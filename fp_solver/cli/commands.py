@@ -15,12 +15,12 @@ from fp_solver.cli.ranks import is_first, world
 from fp_solver.cli.surveys import print_branches, print_sweep
 from fp_solver.cli.tables import print_lsi, print_particles, print_run, print_steady, print_verdict
 from fp_solver.fem.team import ALONE, Team
-from fp_solver.io.case_file import parse_setting
 from fp_solver.io.examples import copy_example, list_examples
 from fp_solver.io.folder import holding
+from fp_solver.io.keys import parse_setting
 from fp_solver.io.sweep_result import OK
-from fp_solver.io.table_file import TABLE_SUFFIXES
 from fp_solver.io.values import parse_over
+from fp_solver.io.variants import load_measure
 
 FRAMES = 40
 
@@ -101,11 +101,8 @@ def lsi(
     along_run: bool,
     eigenvalues: int,
 ) -> None:
-    load = fp.load_table if path.suffix.lower() in TABLE_SUFFIXES else fp.load_case
-    case, earlier = (
-        load(path, dict(map(parse_setting, settings))),
-        fp.load(result) if result else None,
-    )
+    case = load_measure(path, dict(map(parse_setting, settings)))
+    earlier = fp.load(result) if result else None
     compute = partial(
         fp.lsi, case, earlier, time, along_run=along_run, eigenvalues=eigenvalues, comm=world()
     )

@@ -1,9 +1,8 @@
 """The tables of `sweep` and `branches`."""
 
 from fp_solver.analysis.diagram import BranchesResult
-from fp_solver.cli.tables import print_ending, print_rows, shown
-from fp_solver.io.sweep_result import OK, SweepResult
-from fp_solver.io.tidy import main_columns, main_records
+from fp_solver.cli.printing import print_ending, print_rows, shown
+from fp_solver.io.sweep_result import OK, SweepResult, main_columns, main_records
 
 MOST_ROWS, MOST_FAILURES = 40, 5
 

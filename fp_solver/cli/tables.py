@@ -1,18 +1,17 @@
 """The table that each command prints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fp_solver.analysis.bounds import NAMES
-from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.sobolev import RATE_NAMES, LsiResult
 from fp_solver.analysis.states import SteadyResult
+from fp_solver.cli.printing import print_ending, print_notes, print_rows, shown, thinned
 from fp_solver.evolution.result import Result
 from fp_solver.particles.result import ParticleResult
 from fp_solver.validation.verdict import Verdict
 
-MOST_ROWS = 12
 SOURCES = {
     "extremiser": "attained",
     "poincare": "the limit near p",
@@ -22,9 +21,9 @@ SOURCES = {
 
 def print_run(result: Result, times: Sequence[float] | None = None) -> None:
     case, theorems = result.case, result.theorems or {}
-    entries = _thinned([entry for entry in result.at if times is None or entry["time"] in times])
+    entries = thinned([entry for entry in result.at if times is None or entry["time"] in times])
     keys = ["time", *["free_energy", "duality_gap"] * case.is_gradient_flow]
-    keys += ["mass", *(f"exit_{name}" for name in case.exits)] * bool(case.exits)
+    keys += case.mass_columns
     keys += [f"velocity_{name}" for name in case.variables] * bool(case.forces)
     keys += ["suboptimality"] * theorems.get("apply", False) + ["risk"] * bool(case.network)
     rows = [[*keys, *(f"mean {name}" for name in case.variables), *case.observables, "L1 error"]]
@@ -123,13 +122,10 @@ def print_lsi(result: LsiResult) -> None:
 
 def print_particles(result: ParticleResult) -> None:
     case, options = result.case, result.case.particles
-    keys, names = (
-        ["mass", *(f"exit_{name}" for name in case.exits)] if case.exits else [],
-        case.variables[:3],
-    )
+    keys, names = case.mass_columns, case.variables[:3]
     keys += ["free_energy", "duality_gap"] * case.is_gradient_flow + ["risk"] * bool(case.network)
     rows = [["time", *keys, *(f"mean {name}" for name in names), *case.observables]]
-    for entry in _thinned(result.at):
+    for entry in thinned(result.at):
         values, errors = (
             [*(x[key] for key in keys), *x["mean"][:3], *x["observables"].values()]
             for x in (entry, entry["standard_errors"])
@@ -143,7 +139,7 @@ def print_particles(result: ParticleResult) -> None:
     if (exits := result.exit) and exits["mean_time"] is not None:
         error = exits["standard_errors"]["mean_time"]
         print(f"Mean exit time: {exits['mean_time']:.5g}" + (f" ± {error:.1g}." if error else "."))
-    _print_notes(result.notes)
+    print_notes(result.notes)
     print(
         f"{options.replicas} × {options.count:,} particles, {options.scheme} steps of "
         f"{result.step:g}: {result.seconds:.2f} s. ± is a standard error."
@@ -191,7 +187,7 @@ def print_verdict(verdict: Verdict) -> None:
                 if x.get("reached", True)
             )
         )
-    _print_notes(verdict.notes)
+    print_notes(verdict.notes)
     word = "Consistent" if verdict.consistent else "NOT consistent"
     print(
         f"{word} with the PDE: p = {verdict.p_value:.3g}, at the level {verdict.level:g}. "
@@ -202,32 +198,3 @@ def print_verdict(verdict: Verdict) -> None:
             f"The particles behave as if the {diagnosis['cause']} were {diagnosis['factor']:.3g} "
             "times the case's."
         )
-
-
-def _thinned(entries: list[dict]) -> list[dict]:
-    return entries[:: -1 - (len(entries) - 1) // MOST_ROWS][::-1] if entries else []
-
-
-def _print_notes(notes: Sequence[str]) -> None:
-    for note in notes:
-        print(f"Note: {note}")
-
-
-def print_rows(rows: list[list[str]], align: Callable[[str, int], str] = str.rjust) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(("  " * (align is str.ljust) + "  ".join(map(align, row, widths))).rstrip())
-
-
-def print_ending(
-    result: Result | SteadyResult | LsiResult | BranchesResult, kind: str, work: str = ""
-) -> None:
-    _print_notes(result.notes)
-    print(
-        f"Estimated {kind} error {result.error_estimate:.1e}, for a tolerance of "
-        f"{result.tolerance:g}: {work}{result.seconds:.2f} s."
-    )
-
-
-def shown(value: float | None, style: str = ".10g") -> str:
-    return "-" if value is None else format(value, style)

@@ -13,6 +13,7 @@ from fp_solver.fem.resolution import Demands
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.extents import hull
 
 # In relaxations: the times that the density takes to diffuse across its own peaks.
 LONG_RUN = 60
@@ -65,8 +66,7 @@ class Barriers:
         # A mesh that follows this wave also follows exp(−height) to a relative accuracy.
         window = np.exp(-(np.minimum(abs(heights / highest / 1.2), 2) ** 8))
         wave = window * np.cos(1.2 * heights) / integral(space, window)
-        wells = self._wells
-        bounds = np.column_stack([wells.min(axis=0), wells.max(axis=0)]) if len(wells) else None
+        bounds = hull(self._wells) if len(self._wells) else None
         return Demands(bounds, wave * 10 * self._accuracy**0.6)
 
 

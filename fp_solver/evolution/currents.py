@@ -20,12 +20,6 @@ ABSORBED = (
 )
 
 
-def flow_columns(case: Case) -> list[str]:
-    columns = [*(f"velocity_{x}" for x in case.variables), "entropy_production"] * bool(case.forces)
-    columns += [f"{kind}_{name}" for kind in ("exit", "flux") for name in case.exits]
-    return columns + ["time_inside"] * bool(case.exits)
-
-
 def current_of(track: Track) -> list[Array]:
     """q (F − ∇g) − λ ∇q, for the track's density of mass 1."""
     slopes = track.variation.slopes(track.survival * track.density)

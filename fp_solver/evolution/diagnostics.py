@@ -1,12 +1,14 @@
 """What is measured of the density after each step."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fp_solver.errors import InputError
-from fp_solver.evolution.currents import current_columns, exit_columns, flow_columns
+from fp_solver.evolution.columns import (
+    covariance_column,
+    mean_columns,
+)
+from fp_solver.evolution.currents import current_columns, exit_columns
 from fp_solver.evolution.entropies import Deviation, Entropies
 from fp_solver.evolution.gibbs import GibbsFinder, MeshGibbsFinder
 from fp_solver.evolution.track import Track
@@ -19,25 +21,8 @@ from fp_solver.fem.start import Start
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
-STEP_COLUMNS = ("time", "step", "iterations", "residual", "unknowns", "error_estimate", "outflow")
-ENTROPY_COLUMNS = ("entropy", "kl", "kl_error", "duality_gap", "fisher", "lsi_ratio")
-THEOREM_COLUMNS = (
-    "dual_objective",
-    "suboptimality",
-    "suboptimality_error",
-    "sandwich_lower",
-    "instantaneous_rate",
-)
 RATIO_FLOOR = 30  # times its own error: below this, KL is too noisy to divide by
 NEAR = 1e4  # times the error estimate: below this, KL needs the forms of `Deviation`
-
-
-def mean_columns(case: Case) -> list[str]:
-    return [f"mean_{name}" for name in case.variables]
-
-
-def covariance_column(case: Case, first: int, second: int) -> str:
-    return "_".join(["covariance", *(case.variables[k] for k in sorted((first, second)))])
 
 
 def moment_columns(case: Case, space: Space, density: Array) -> dict[str, float]:
@@ -45,35 +30,6 @@ def moment_columns(case: Case, space: Space, density: Array) -> dict[str, float]
     values = {"mass": float(integral(space, density))}
     values |= zip(mean_columns(case), mean, strict=True)
     return values | {covariance_column(case, *ij): c for ij, c in np.ndenumerate(covariance)}
-
-
-def law_columns(case: Case) -> list[str]:
-    """Those that are of the density over its mass."""
-    covariances = [covariance_column(case, *pair) for pair in np.ndindex((case.dimension,) * 2)]
-    velocities = [f"velocity_{name}" for name in case.variables]
-    return [*mean_columns(case), *covariances, *velocities, *case.observables]
-
-
-def history_columns(case: Case) -> list[str]:
-    pairs = combinations_with_replacement(range(case.dimension), 2)
-    columns = [
-        *STEP_COLUMNS,
-        "mass",
-        *mean_columns(case),
-        *(covariance_column(case, *pair) for pair in pairs),
-        "free_energy",
-        *(term.name for term in case.energy_terms),
-        *ENTROPY_COLUMNS,
-        *THEOREM_COLUMNS,
-        *flow_columns(case),
-        *case.observables,
-    ]
-    if repeated := [name for name in columns if columns.count(name) > 1]:
-        raise InputError(
-            f"'{repeated[0]}' would name two columns of the history. Rename the observable, "
-            "energy term or variable."
-        )
-    return columns
 
 
 @dataclass(frozen=True, eq=False)

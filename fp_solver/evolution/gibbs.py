@@ -12,6 +12,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.evolution.track import Track
 from fp_solver.fem.box import BoxSpace
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.fitting import plain_space, quadrature_allowance
 from fp_solver.fem.gibbs import Gibbs, GibbsFitter, gibbs_density, normalised
 from fp_solver.fem.lookout import Lookout
@@ -20,7 +21,7 @@ from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start
 from fp_solver.fem.subdivision import subdivide
-from fp_solver.fem.variation import Coupling, Variation
+from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 

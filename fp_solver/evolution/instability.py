@@ -10,6 +10,7 @@ import numpy as np
 
 from fp_solver.evolution.radau import radau
 from fp_solver.evolution.track import Track
+from fp_solver.fem.krylov import arnoldi
 from fp_solver.fem.space import Frozen
 from fp_solver.model.arrays import Array
 
@@ -49,30 +50,19 @@ def _loop_gain(track: Track, time: float, length: float) -> float:
     It is the top eigenvalue of δq ↦ (σ − J)⁻¹ ∇·(q ∇δg), by a few steps of Arnoldi's method.
     """
     stepper, state, density, survival = track.stepper, track.state, track.density, track.survival
-    space, team = track.space, track.space.team
+    space = track.space
     slopes, respond_to = stepper.variation.at(time).linearise(survival * density)
     temperature = float(stepper.case.temperature_at(time))
     frozen = Frozen(temperature, slopes, density, length, stepper.leeway)
     solve, _ = stepper.solver(frozen, replace(radau(1), shifts=np.array([MOST_GROWTH + 0j])))
-    metric = space.node_volumes / (abs(state) + 1e-4 * team.max(state.max()))
 
     def respond(change: Array) -> Array:
         responses = respond_to(space.values(change), 1e-5 * survival)
         return solve(space.divergence(survival * density * slope for slope in responses)[None])[0]
 
-    basis = np.empty((KRYLOV_SIZE + 1, space.size))
-    hessenberg = np.zeros((KRYLOV_SIZE + 1, KRYLOV_SIZE))
     vector = respond(state * np.random.default_rng(0).standard_normal(space.size))
-    size = 0
-    while size < KRYLOV_SIZE and (norm := np.sqrt(team.sum(metric @ vector**2))) > 1e-9:
-        if size:
-            hessenberg[size, size - 1] = norm
-        basis[size] = vector / norm
-        vector = respond(basis[size])
-        size += 1
-        hessenberg[:size, size - 1] = team.sum(basis[:size] @ (metric * vector))
-        vector -= hessenberg[:size, size - 1] @ basis[:size]
-    gains = np.linalg.eigvals(hessenberg[:size, :size])
+    found = [matrix for matrix, _ in arnoldi(respond, vector, space, state, KRYLOV_SIZE, 1e-9)]
+    gains = np.linalg.eigvals(found[-1]) if found else np.zeros(1)
     # Under a force, a mode may grow as it turns, and feedback out of phase shows that.
     turning = abs(gains.imag) if stepper.case.forces else 0
-    return float(np.hypot(gains.real.clip(0), turning).max(initial=0))
+    return float(np.hypot(gains.real.clip(0), turning).max())

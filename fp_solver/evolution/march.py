@@ -16,11 +16,11 @@ from fp_solver.evolution.stepper import Absorption, Step
 from fp_solver.evolution.timetable import Timetable
 from fp_solver.evolution.track import Ledger, Track, TrackMaker
 from fp_solver.evolution.trend import Trend
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.moments import representatives_of
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.space import Space
 from fp_solver.fem.start import Start
-from fp_solver.fem.variation import Coupling
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 

@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 
 from fp_solver.errors import ToleranceError
-from fp_solver.evolution.diagnostics import history_columns
+from fp_solver.evolution.columns import history_columns
 from fp_solver.evolution.march import March
 from fp_solver.evolution.recorder import Observer, Recorder
 from fp_solver.evolution.result import Result

@@ -8,14 +8,9 @@ import numpy as np
 
 from fp_solver.errors import ToleranceError
 from fp_solver.evolution.checkpoint import Checkpoint
+from fp_solver.evolution.columns import history_columns, law_columns
 from fp_solver.evolution.currents import ABSORBED, FORCED, current_of
-from fp_solver.evolution.diagnostics import (
-    Diagnostics,
-    Measurement,
-    Reading,
-    history_columns,
-    law_columns,
-)
+from fp_solver.evolution.diagnostics import Diagnostics, Measurement, Reading
 from fp_solver.evolution.estimate import ErrorEstimate
 from fp_solver.evolution.march import Moment
 from fp_solver.evolution.result import Result

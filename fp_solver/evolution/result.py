@@ -8,14 +8,18 @@ import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.evolution.checkpoint import Checkpoint
+from fp_solver.evolution.columns import STEP_COLUMNS, covariance_column, mean_columns
 from fp_solver.evolution.currents import exit_summary
-from fp_solver.evolution.diagnostics import STEP_COLUMNS, covariance_column, mean_columns
 from fp_solver.fem.expectation import predict
-from fp_solver.fem.snapshot import HIDDEN_ON_A_GRID, Snapshot, view_of
-from fp_solver.model.arrays import Array, number, plain
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import densities_on_grid
+from fp_solver.model.arrays import Array, plain
 from fp_solver.model.case import Case
 from fp_solver.model.display import html_table
-from fp_solver.model.labelled import data_frame, density_array, grid_lines
+from fp_solver.model.labelled import data_frame
+from fp_solver.model.times import saved_time
+
+NO_CURRENT = "The current is kept for a case with a force, at saved times after 0."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,14 +75,7 @@ class Result:
         """The density at a saved time, by default the last. It can start another run."""
         if not self.times:
             raise InputError(f"The result holds no density: {self.failure}")
-        wanted = self.times[-1] if time is None else number(time, "time")
-        nearest = min(self.times, key=lambda saved: abs(saved - wanted))
-        if abs(nearest - wanted) > 1e-11 * abs(wanted):
-            listed = ", ".join(f"{saved:.12g}" for saved in self.times)
-            raise InputError(
-                f"Time {wanted:.12g} was not saved. The saved times are {listed}. "
-                "To save another, add it to solve.times."
-            )
+        nearest = saved_time(self.times, time)
         if nearest not in self.states:
             raise InputError(
                 "The start has no density that a mesh can hold, so none was saved at time 0. "
@@ -133,9 +130,7 @@ class Result:
         """
         times = sorted(self.states)
         states = [self.states[time] for time in times] or [self.state()]  # which says why not
-        view = view_of(states, HIDDEN_ON_A_GRID)
-        lines = grid_lines(self.case, view, count, coordinates, len(states))
-        return density_array([state.on_grid for state in states], lines, "time", times)
+        return densities_on_grid(self.case, states, "time", times, count, coordinates)
 
     def _repr_html_(self) -> str:
         keys = ("time", "mass", "free_energy", "duality_gap", "mean", "error_estimate")
@@ -166,7 +161,7 @@ class Result:
 
 def read_current(parts: Sequence[Snapshot] | None, points: Any) -> Array:
     if not parts:
-        raise InputError("The current is kept for a case with a force, at saved times after 0.")
+        raise InputError(NO_CURRENT)
     return np.column_stack(
         [part.space.evaluate(part.values, part.checked(points)) for part in parts]
     )

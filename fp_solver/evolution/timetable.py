@@ -20,8 +20,7 @@ SAME_TIME = 1e-11  # of the run's length
 class Timetable:
     def __init__(self, case: Case, accuracy: float) -> None:
         self._case, self._accuracy = case, accuracy
-        moving = [case.moving_potential] if case.moving_potential else []
-        self._drives = moving + [force for force in case.forces if force.timed]
+        self._drives = case.timed_drives
 
     def breaks(self, bounds: Array) -> list[float]:
         """The times that its formulas single out, and its jumps, kinks and spikes near `bounds`."""

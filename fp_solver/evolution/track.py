@@ -6,9 +6,10 @@ from functools import cached_property
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Absorption, Step, Stepper
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.resolution import Resolution
 from fp_solver.fem.space import Space, integral
-from fp_solver.fem.variation import Coupling, Variation
+from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 

@@ -64,6 +64,11 @@ class Axis:
         conductances[[0, -1]] = self.open_ends * (1, -1) / self.weights[[0, -1]]
         return conductances
 
+    def split_edges(self, pieces: Array) -> Array:
+        """With each cell in so many equal pieces."""
+        marks = np.append(0, np.cumsum(pieces))
+        return np.interp(np.arange(marks[-1] + 1), marks, self.edges)
+
     def cell_slice(self, cell: int) -> slice:
         return slice(self.starts[cell], self.starts[cell + 1])
 

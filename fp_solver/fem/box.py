@@ -43,7 +43,7 @@ class BoxSpace(Grid):
 
     @property
     def unknowns(self) -> int:
-        return prod(len(axis.dof_weights) for axis in self.axes)
+        return prod(self.unknowns_shape)
 
     @property
     def node_volumes(self) -> Array:
@@ -153,8 +153,7 @@ class BoxSpace(Grid):
 
     @cached_property
     def _copies(self) -> tuple[Array, Array]:
-        firsts = [axis.firsts[axis.dofs] for axis in self.axes]
-        originals = np.ravel_multi_index(np.ix_(*firsts), self.shape).ravel()
+        originals = self.node_of_unknown[self.unknown_of_node]
         copies = np.flatnonzero(originals != np.arange(self.size))
         return copies, originals[copies]
 

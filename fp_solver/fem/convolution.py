@@ -21,6 +21,7 @@ from fp_solver.fem.matrices import InAnyPrecision, along, dense
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import padded
 from fp_solver.model.functions import Function
 from fp_solver.model.limits import require_memory
 from fp_solver.model.terms import blocks
@@ -121,8 +122,7 @@ class Convolver:
             covered = (held[:, 0] <= lags[:, 0]).all() and (lags[:, 1] <= held[:, 1]).all()
             if covered and peak <= known.peak and (np.ptp(held, axis=1) < 8 * lengths).all():
                 return known
-        bounds = lags + np.outer(lengths, [-PADDING, PADDING])
-        self._expansion, self._rough_expansion = self._fit(bounds, 4 * peak)
+        self._expansion, self._rough_expansion = self._fit(padded(lags, PADDING), 4 * peak)
         return self._rough_expansion if rough else self._expansion
 
     def _fit(self, bounds: Array, peak: float) -> tuple[Expansion, Expansion]:
@@ -190,8 +190,7 @@ def _link(core: Array, lags: Axis, pinned: bool, source: Axis, target: Axis) -> 
     for run in blocks(target.size, width):
         x = target.nodes[run, None]
         if shared:
-            marks = np.append(0, np.cumsum(pieces))
-            edges = np.interp(np.arange(marks[-1] + 1), marks, source.edges)[None]
+            edges = source.split_edges(pieces)[None]
         else:
             own = np.broadcast_to(source.edges, (len(x), len(source.edges)))
             edges = np.sort(np.hstack([own, (x - lags.edges).clip(*source.span)]))

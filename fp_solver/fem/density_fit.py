@@ -12,6 +12,7 @@ from fp_solver.fem.grid import Grid
 from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import clipped, padded
 from fp_solver.model.functions import Function
 from fp_solver.model.initial import Gaussian
 from fp_solver.model.support import Scan, scan_support
@@ -40,10 +41,10 @@ def fit_density(density: Function, domain: Box, error: float) -> DensityFit:
     scan, bounds = scan_support(density, domain, error / 10)
     check_seam(density, domain, bounds, float(scan.values.max()))
     # There may be a jump just where the mass ends, so the search goes a little further.
-    padded = (bounds + np.outer(np.ptp(bounds, axis=1), [-0.02, 0.02])).T.clip(*domain.bounds.T).T
+    wider = clipped(padded(bounds, 0.02), domain.bounds)
     threshold = error * scan.masses.sum() / np.prod(np.ptp(bounds, axis=1))
-    pins = find_sharp_points(density.raw, padded, density.landmarks, density.smooth, threshold)
-    space = _quantile_space(domain, scan, padded)
+    pins = find_sharp_points(density.raw, wider, density.landmarks, density.smooth, threshold)
+    space = _quantile_space(domain, scan, wider)
     for _ in range(MOST_MISSES):
         fitted = _fit_normalised(density, space, error, pins)
         missed = _missed(fitted, scan, error) if fitted.converged else None

@@ -78,14 +78,11 @@ class SparseInverse:
 
     def __init__(self, grid: Grid, temperature: float, slopes: list[Array]) -> None:
         self._grid = grid
-        counts = [len(axis.dof_weights) for axis in grid.axes]
-        lines = [axis.firsts for axis in grid.axes]
-        self._nodes = np.ravel_multi_index(np.ix_(*lines), grid.shape).ravel()
-        self._places = np.ravel_multi_index(np.ix_(*(a.dofs for a in grid.axes)), counts).ravel()
-        unknowns = np.arange(len(self._nodes)).reshape(counts)
+        self._nodes, self._places = grid.node_of_unknown, grid.unknown_of_node
+        unknowns = np.arange(len(self._nodes)).reshape(grid.unknowns_shape)
         self._operator = sparse.csc_array((unknowns.size,) * 2)
         for k, axis in enumerate(grid.axes):
-            by_line = np.moveaxis(grid.tensor(slopes[k]), k, 1)[lines[1 - k]]
+            by_line = np.moveaxis(grid.tensor(slopes[k]), k, 1)[grid.axes[1 - k].firsts]
             entries = line_operator(axis, temperature, by_line)
             index = np.moveaxis(unknowns, k, 1)
             rows, columns = (index[:, axis.dofs[nodes]].ravel() for nodes in axis.pattern)

@@ -7,7 +7,7 @@ import basix
 import numpy as np
 from numpy.polynomial import legendre
 
-from fp_solver.model.arrays import Array
+from fp_solver.model.arrays import Array, gauss_rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +48,6 @@ def element(degree: int) -> Element:
         to_legendre=l1_norms[:, None] * np.linalg.inv(modes),
         barycentric=1 / modes[:, -1],
     )
-
-
-@cache
-def gauss_rule(count: int) -> tuple[Array, Array]:
-    points, weights = legendre.leggauss(count)
-    return (points + 1) / 2, weights / 2
 
 
 def composite_gauss(edges: Array, count: int) -> tuple[Array, Array]:

@@ -85,6 +85,10 @@ def expectation(function: Function, snapshot: Snapshot, accuracy: float) -> floa
     return Cubature(replace(function, evaluate=product), edges, 8, size, accuracy / 10).total
 
 
+def observe(case: Case, snapshot: Snapshot, accuracy: float) -> dict[str, float]:
+    return {k: expectation(f, snapshot, accuracy) for k, f in case.observed_functions().items()}
+
+
 def predict(case: Case, inputs: Any, snapshot: Snapshot) -> Array:
     """E_q h(θ, x). At a new input, the neuron may have kinks or detail that q's mesh lacks."""
     risk, accuracy = case.risk, case.tolerance

@@ -13,6 +13,7 @@ from fp_solver.fem.refinement import Goal, missing_pins, plan_axis, plan_span, s
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import hull
 
 MOST_ROUNDS = 120
 COARSENING_ROUNDS = (0, 4, 12, 28, 60)  # ever rarer, or they could undo the refinements for ever
@@ -48,8 +49,7 @@ def widened(space: BoxSpace, points: Array, reach: Array) -> BoxSpace:
     """With room for `reach` around each of the points, and cell edges at them."""
     axes = space.axes
     domain = Box([axis.limits for axis in axes], [bool(axis.periodic) for axis in axes])
-    corners = np.concatenate([points - reach, points + reach, space.bounds.T])
-    bounds = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+    bounds = hull(points - reach, points + reach, space.bounds.T)
     marks = []
     for axis, x in zip(axes, points.T, strict=True):
         apart = np.unique(np.round(x / axis.widths.min()), return_index=True)[1]

@@ -41,6 +41,20 @@ class Grid:
     def points(self) -> Array:
         return as_points(self.coordinates)
 
+    @cached_property
+    def unknowns_shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.dof_weights) for axis in self.axes)
+
+    @cached_property
+    def node_of_unknown(self) -> Array:
+        """The first of its copies."""
+        return np.ravel_multi_index(np.ix_(*(a.firsts for a in self.axes)), self.shape).ravel()
+
+    @cached_property
+    def unknown_of_node(self) -> Array:
+        places = np.ix_(*(axis.dofs for axis in self.axes))
+        return np.ravel_multi_index(places, self.unknowns_shape).ravel()
+
     def tensor(self, field: Array) -> Array:
         return field.reshape(field.shape[:-1] + self.shape)
 

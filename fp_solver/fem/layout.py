@@ -38,6 +38,10 @@ class Layout:
         mesh = dolfinx_mesh(self.whole, self.labels, self.team.ready())
         return mesh, np.argsort(mesh.topology.original_cell_index)
 
+    def joined(self, rows: Array) -> Array:
+        """From a row for each of this rank's cells, to one for each of the whole mesh's."""
+        return self.team.joined(rows)[np.argsort(self.team.joined(self.labels))]
+
     def refined(self, mesh: Mesh, parents: Array, corners: Array) -> "Layout":
         layout = Layout(mesh, self.team)
         layout.ancestors[self] = parents, corners

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from fp_solver.fem.space import integral
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.descent import descend, dips_along
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import hull, outside
 from fp_solver.model.functions import Function
+from fp_solver.model.landmarks import landmark_points
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import Potential
 
@@ -64,23 +67,23 @@ class Lookout:
     def wells(self, bounds: Array, mode: Array, depth: float) -> Array:
         """Local minima outside `bounds` that lie less than `depth` above the point `mode`."""
         points = self.rays(bounds, NEAR[len(bounds)])
-        marks = islice(product(*map(np.union1d, mode[:, None], self.landmarks)), MOST_DESCENTS)
-        starts = np.concatenate([points[_dips(self.height(points))], np.array(list(marks))])
+        marks = landmark_points(self.landmarks, mode, MOST_DESCENTS)
+        starts = np.concatenate([points[dips_along(self.height(points))], marks])
         starts = self.box.confine(starts)
-        starts = starts[_outside(starts, bounds)]
+        starts = starts[outside(starts, bounds)]
         if not len(starts):
             return starts
         starts = starts[np.argsort(self.height(starts))[:MOST_DESCENTS]]
-        found, heights = self._descend(starts, bounds)
-        return found[_outside(found, bounds) & (heights < self.height(mode) + depth)]
+        found, heights = self._descend(starts, bounds, lambda x: ~outside(x, bounds))
+        return found[outside(found, bounds) & (heights < self.height(mode) + depth)]
 
     def basin(self, point: Array, bounds: Array, depth: float) -> Array:
         """Bounds that hold the well below `point`, up to `depth`. `bounds` give a first scale."""
-        bottom, height = self._descend(point[None], bounds, stop_inside=False)
+        bottom, height = self._descend(point[None], bounds)
         points = self.rays(bounds, np.geomspace(1e-5, 1e5, 120), bottom[0])
         rim = (self.height(points) > height + depth) | (points == points[-1]).all(axis=-1)
         edge = points[rim.argmax(axis=0), np.arange(points.shape[1])]
-        return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
+        return hull(edge)
 
     def beyond_barriers(
         self, bounds: Array, mode: Array, least: float, most: float, forces: Sequence[Function]
@@ -90,8 +93,8 @@ class Lookout:
         heights = self.height(points) - self._work(forces, mode, points)
         barriers = np.maximum.accumulate(heights) - self.height(mode)
         sunk = ((points[..., None] == self.box.bounds) & (self.box.exits >= 0)).any(axis=(-2, -1))
-        wanted = (sunk | (_dips(heights) & (barriers > least))) & (barriers < most)
-        wanted &= _outside(points, bounds)
+        wanted = (sunk | (dips_along(heights) & (barriers > least))) & (barriers < most)
+        wanted &= outside(points, bounds)
         return points[wanted & (np.cumsum(wanted, axis=0) == 1)]
 
     def _work(self, forces: Sequence[Function], origin: Array, rays: Array) -> Array | float:
@@ -111,24 +114,13 @@ class Lookout:
         return points.clip(self.box.lower, self.box.upper)
 
     def _descend(
-        self, points: Array, bounds: Array, stop_inside: bool = True
+        self, points: Array, bounds: Array, enough: Callable[[Array], Array] | None = None
     ) -> tuple[Array, Array]:
-        """A compass search from each point, until its neighbours are within 1 of it."""
-        moves = np.concatenate([np.zeros((1, len(bounds))), directions(len(bounds))])
+        """Until its neighbours are within 1 of each, with steps that grow with its distance."""
         halves = np.ptp(bounds, axis=1) / 2
-        steps = 0.1 * np.linalg.norm((points - bounds.mean(axis=1)) / halves, axis=1)
-        each = np.arange(len(points))
-        for _ in range(150):
-            trials = points[:, None] + steps[:, None, None] * moves * halves
-            trials = self.box.confine(trials)
-            heights = self.height(trials)
-            best = heights.argmin(axis=1)
-            points, lowest = trials[each, best], heights[each, best]
-            settled = (best == 0) & (heights.max(axis=1) <= lowest + 1)
-            if (settled | (stop_inside & ~_outside(points, bounds))).all():
-                break
-            steps *= np.where(best == 0, 0.3, 1.6)
-        return points, lowest
+        distances = np.linalg.norm((points - bounds.mean(axis=1)) / halves, axis=1, keepdims=True)
+        steps = 0.1 * distances * halves
+        return descend(self.height, points, steps, lambda x, _: self.box.confine(x), 1, 150, enough)
 
 
 def landmarks_of(case: Case) -> list[Array]:
@@ -162,14 +154,3 @@ def directions(dimension: int) -> Array:
     lattice = np.array(list(product(range(-reach, reach + 1), repeat=dimension)))
     lattice = lattice[np.gcd.reduce(abs(lattice), axis=1) == 1]
     return lattice / np.linalg.norm(lattice, axis=1, keepdims=True)
-
-
-def _dips(heights: Array) -> Array:
-    """The local minima along each ray."""
-    dips = np.zeros(heights.shape, dtype=bool)
-    dips[1:-1] = (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:])
-    return dips
-
-
-def _outside(points: Array, bounds: Array) -> Array:
-    return ((points < bounds[:, 0]) | (points > bounds[:, 1])).any(axis=-1)

@@ -4,18 +4,16 @@ With T = (γ M − J)⁻¹ M, the inverse of a step's whole system is a function
 polynomial in T stands for it, whose coefficients are small matrices that mix the stages.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from fp_solver.fem.condensed import Condensed
-from fp_solver.fem.space import Frozen, Inverse, integral
+from fp_solver.fem.space import Frozen, Inverse, Space, integral
+from fp_solver.geometry.cells import Cells
 from fp_solver.model.arrays import Array
-
-if TYPE_CHECKING:
-    from fp_solver.fem.mesh import MeshSpace
 
 TERMS = 3
 SHIFT_RANGE = (0.4, 2.8)  # of γ over the stages' shifts, in which that many terms do well
@@ -26,21 +24,27 @@ RATES = -np.geomspace(3e-3, 100, 40)[:, None] * np.exp(1j * np.array([0, 0.6]))
 EMPHASIS = np.array([1, 0.15])
 
 
+class Factorable(Space, Protocol):
+    cells: Cells
+
+    def factorise(self, shift: float, temperature: float, slopes: Sequence[Array]) -> Condensed: ...
+
+    def mass_by_cell(self, states: Array) -> Array: ...
+
+
 class MeshInverse:
     exact = True
 
-    def __init__(self, space: "MeshSpace", frozen: Frozen) -> None:
+    def __init__(self, space: Factorable, frozen: Frozen) -> None:
         self._space, self._frozen = space, frozen
         self._shift = 0.0
         self._solve: Condensed | None = None
 
     @classmethod
-    def choose(cls, space: "MeshSpace", frozen: Frozen, earlier: Inverse | None) -> "MeshInverse":
+    def choose(cls, space: Factorable, frozen: Frozen, earlier: Inverse | None) -> "MeshInverse":
         if not isinstance(earlier, cls):
             return cls(space, frozen)
-        old, peak = earlier._frozen, space.team.max(frozen.density.max())
-        # The tails count for more than their mass, since the iteration must converge there too.
-        emphasis = np.sqrt(np.sqrt(abs(frozen.density) + 1e-14 * peak))
+        old, emphasis = earlier._frozen, frozen.emphasis(space.team)
         moved = sum((new - held) ** 2 for new, held in zip(frozen.slopes, old.slopes, strict=True))
         total, weight = integral(space, np.array([emphasis * moved, emphasis]))
         fresh = total / weight * frozen.step < STALE * frozen.temperature * frozen.leeway**2
@@ -88,7 +92,5 @@ def _coefficients(stages: Array, terms: int) -> Array:
     systems = weights * (stages.T - rates[:, None, None] * unit)
     design = np.einsum("zj,zab->zajb", powers, systems).reshape(-1, terms * count)
     wanted = (weights * unit).reshape(-1, count)
-    found = np.linalg.lstsq(np.vstack([design.real, design.imag]), np.vstack([wanted, 0 * wanted]))[
-        0
-    ]
-    return found.reshape(terms, count, count).mT
+    found = np.linalg.lstsq(np.vstack([design.real, design.imag]), np.vstack([wanted, 0 * wanted]))
+    return found[0].reshape(terms, count, count).mT

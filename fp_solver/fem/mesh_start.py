@@ -38,10 +38,9 @@ def mesh_start(case: Case, accuracy: float, team: Team) -> Start:
         density = _of_snapshot(law)
     else:
         raise InputError(NO_START)
-    cells = domain.mesh.cells
-    while len(cells) < team.size:
-        cells = cells.halved()
-    return MeshDensity(density, cells[team.share(len(cells))], team, SHARE * accuracy)
+    return MeshDensity(
+        density, Patches.shared(domain.mesh.cells, 1, team).cells, team, SHARE * accuracy
+    )
 
 
 class MeshSamples(SampledStart):

@@ -7,18 +7,12 @@ import numpy as np
 from fp_solver.errors import InputError, ToleranceError
 from fp_solver.fem.layout import Layout
 from fp_solver.fem.mesh import MeshSpace
-from fp_solver.fem.mesh_refinement import (
-    Refiner,
-    can_split,
-    first_degree,
-    most_nodes,
-    split,
-    triangulated,
-)
+from fp_solver.fem.mesh_refinement import Refiner, first_degree, most_nodes
 from fp_solver.fem.patches import Patches
 from fp_solver.fem.resolution import Demands, Resolution
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.spikes import energy_spikes
+from fp_solver.fem.splitting import can_split, split, triangulated
 from fp_solver.fem.start import Start
 from fp_solver.fem.team import Team
 from fp_solver.fem.tiled import TiledSpace

@@ -25,6 +25,13 @@ class Patches:
         self.cells, self.degree, self.team = cells, degree, team
         self.dimension, self.tables = cells.dimension, tables(cells.shape, degree)
 
+    @staticmethod
+    def shared(cells: Cells, degree: int, team: Team) -> "Patches":
+        """This rank's share of the cells, which are halved until each rank has some."""
+        while len(cells) < team.size:
+            cells = cells.halved()
+        return Patches(cells[team.share(len(cells))], degree, team)
+
     @property
     def size(self) -> int:
         return len(self.weights)

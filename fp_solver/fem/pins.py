@@ -9,6 +9,7 @@ from fp_solver.fem.sharp import find_sharp_points
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid, shape_of
 from fp_solver.model.case import Case
 from fp_solver.model.driving import Drive
+from fp_solver.model.extents import clipped, padded
 from fp_solver.model.functions import Function
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential
@@ -23,7 +24,7 @@ class Pins:
     def __init__(self, case: Case, accuracy: float, points: Array, masses: Array) -> None:
         self._limits = case.box.bounds
         self._threshold = 0.1 * accuracy * case.temperature
-        self._functions, self._forces = shapes_of(case, points, masses)
+        self._functions, self._forces = sharp_functions(case, points, masses)
         self.smooth = all(function.smooth for function in self._functions + self._forces)
         self.found = [np.empty(0)] * case.dimension
         self._searched = np.zeros((case.dimension, 2))
@@ -32,8 +33,7 @@ class Pins:
         lengths = np.ptp(bounds, axis=1)
         inside = (self._searched[:, 0] <= bounds[:, 0]) & (bounds[:, 1] <= self._searched[:, 1])
         if not (inside & (np.ptp(self._searched, axis=1) < 6 * lengths)).all():
-            padded = bounds + np.outer(lengths, [-0.25, 0.25])
-            self._searched = padded.clip(self._limits[:, :1], self._limits[:, 1:])
+            self._searched = clipped(padded(bounds, 0.25), self._limits)
             self.search(self._searched)
         return self.found
 
@@ -76,7 +76,9 @@ class Pins:
             )
 
 
-def shapes_of(case: Case, points: Array, masses: Array) -> tuple[list[Function], list[Function]]:
+def sharp_functions(
+    case: Case, points: Array, masses: Array
+) -> tuple[list[Function], list[Function]]:
     """Functions with the kinks and spikes of the energy's terms, and of the forces."""
     # A convolution is smoother than its density, so it needs no edges of its own.
     terms = [

@@ -71,14 +71,11 @@ def plan_axis(
 
 def subdivided(axis: Axis, highest: int) -> Axis:
     """About as accurate, with no degree above `highest`."""
-    pieces = np.where(axis.degrees > highest, np.ceil((axis.degrees / highest) ** 1.3), 1).astype(
-        int
-    )
+    pieces = np.ceil((axis.degrees / highest) ** 1.3).astype(int)
     if pieces.max() == 1:
         return axis
-    marks = np.append(0, np.cumsum(pieces))
-    edges = np.interp(np.arange(marks[-1] + 1), marks, axis.edges)
-    return axis.with_cells(edges, np.repeat(np.minimum(axis.degrees, highest), pieces))
+    degrees = np.repeat(np.minimum(axis.degrees, highest), pieces)
+    return axis.with_cells(axis.split_edges(pieces), degrees)
 
 
 def with_pins(axis: Axis, pins: Array) -> Axis:

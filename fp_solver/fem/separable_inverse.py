@@ -57,10 +57,7 @@ class SeparableInverse:
     @classmethod
     def choose(cls, grid: Any, frozen: Frozen, earlier: Inverse | None) -> "SeparableInverse":
         """The cheapest to come by, of those that miss little more of the drift than they must."""
-        # The tails count for more than their mass, since the iteration must converge there too.
-        emphasis = np.sqrt(
-            np.sqrt(abs(frozen.density) + 1e-14 * grid.team.max(frozen.density.max()))
-        )
+        emphasis = frozen.emphasis(grid.team)
         emphasis /= integral(grid, emphasis)
         drifts, masses, inseparable = [], [], 0.0
         for k, slopes in enumerate(frozen.slopes):

@@ -8,6 +8,7 @@ from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.patches import Patches
 from fp_solver.model.arrays import Array
+from fp_solver.model.extents import padded
 
 ATOMS = 100_000
 DEGREE = {1: 32, 2: 20}
@@ -30,7 +31,7 @@ def projected(patches: Patches, density: Array, kept: Sequence[int]) -> tuple[Bo
         order = np.argsort(x)
         shares = np.cumsum(abs(masses[order]) + 1e-300)
         ends = np.interp([FAINT, 1 - FAINT], shares / shares[-1], x[order])
-        ends = (ends + np.ptp(ends) * np.array([-0.02, 0.02])).clip(*limits)
+        ends = padded(ends, 0.02).clip(*limits)
         axes.append(Axis(ends, DEGREE[len(kept)], limits=limits))
     space = BoxSpace(axes)
     return space, space.join(space.deposit(points.clip(*space.bounds.T), masses))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import islice, product
+from math import comb
 
 import numpy as np
 
@@ -46,10 +47,14 @@ def _line(
     return profile
 
 
+def high_differences(values: Array) -> Array:
+    """Along the last axis, scaled so that a lone spike gives its own height."""
+    return abs(np.diff(values, ORDER)) / comb(ORDER, ORDER // 2)
+
+
 def _roughness(values: Array) -> Array:
     """Differences along the last axis, less what round-off accounts for."""
-    differences = abs(np.diff(values, ORDER)) / 70
-    return np.maximum(differences - 1e-14 * abs(values).max(axis=-1, keepdims=True), 0)
+    return np.maximum(high_differences(values) - 1e-14 * abs(values).max(-1, keepdims=True), 0)
 
 
 def _marked_features(

@@ -1,9 +1,8 @@
 """A computed density, which can be read at any point."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,6 @@ from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.display import brief
 from fp_solver.model.domain import Box
 from fp_solver.model.rejection import RejectionSampler
-
-HIDDEN_IN_A_PANEL, HIDDEN_ON_A_GRID = 5e-4, 1e-7  # the mass beyond each edge of a view
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,40 +111,3 @@ class Snapshot:
 def snapshot_of(space: Any, field: Array) -> Snapshot:
     """Without what a space holds only for solving."""
     return Snapshot(getattr(space, "tiles", space), field)
-
-
-def view_of(snapshots: Iterable[Snapshot | None], hidden: float = HIDDEN_IN_A_PANEL) -> Array:
-    """A (lower, upper) pair a variable, which shows nearly all the mass."""
-    known = [snapshot for snapshot in snapshots if snapshot is not None]
-    spans = np.array([[_span(s, k, hidden) for k in range(s.dimension)] for s in known])
-    view = np.column_stack([spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)])
-    view += np.outer(np.ptp(view, axis=1), [-0.04, 0.04])
-    limits = known[0].domain.bounds
-    # A mesh is shown whole, unless the mass fills only a little of it.
-    if (
-        isinstance(known[0].space, Patches)
-        and (np.ptp(view, axis=1) > np.ptp(limits, axis=1) / 5).any()
-    ):
-        return limits
-    return view.T.clip(*limits.T).T
-
-
-def view_around(view: Array, frame: Array) -> Array:
-    """The view along the variables that holds one along the columns of `frame`."""
-    corners = np.array(list(product(*view))) @ frame.T
-    return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
-
-
-def _span(snapshot: Snapshot, direction: int, hidden: float) -> Array:
-    space = snapshot.space
-    if isinstance(space, Patches):
-        order = np.argsort(space.points[:, direction])
-        places, masses = space.points[order, direction], (space.weights * snapshot.values)[order]
-    elif (axis := space.axes[direction]).periodic:
-        return axis.span
-    else:
-        places, masses = axis.nodes, axis.weights * space.marginal(direction, snapshot.values)
-    cumulative = np.cumsum(masses.clip(0))
-    if not cumulative[-1]:  # all is absorbed
-        return places[[0, -1]]
-    return np.interp([hidden, 1 - hidden], cumulative / cumulative[-1], places)

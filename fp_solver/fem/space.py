@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from fp_solver.fem.team import Team
 from fp_solver.model.arrays import Array, Coordinates
 
@@ -17,6 +19,10 @@ class Frozen:
     density: Array
     step: float
     leeway: float = 1.0  # above 1 when only a digit or two is wanted, so that less care pays
+
+    def emphasis(self, team: Team) -> Array:
+        """The tails count for more than their mass, since the iteration must converge there too."""
+        return np.sqrt(np.sqrt(abs(self.density) + 1e-14 * team.max(self.density.max())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import numpy as np
 
 from fp_solver.fem.moments import representatives_of
 from fp_solver.fem.patches import Patches
-from fp_solver.fem.pins import shapes_of
-from fp_solver.fem.sharp import ORDER, find_sharp_points
+from fp_solver.fem.pins import sharp_functions
+from fp_solver.fem.sharp import ORDER, find_sharp_points, high_differences
 from fp_solver.geometry.cells import Cells
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -23,11 +23,8 @@ class Spikes:
     """It looks where the formula points, and where a scan of `bounds` finds something abrupt."""
 
     def __init__(self, function: Function, bounds: Array, threshold: float) -> None:
-        self._function, self._threshold, self._finest = (
-            function,
-            threshold,
-            FINEST * np.ptp(bounds, axis=1).max(),
-        )
+        self._function, self._threshold = function, threshold
+        self._finest = FINEST * np.ptp(bounds, axis=1).max()
         none = [np.empty(0)] * len(bounds)
         with np.errstate(all="ignore"):
             scanned = find_sharp_points(function.raw, bounds, none, function.smooth, threshold)
@@ -50,7 +47,7 @@ class Spikes:
             coordinates[across] = coordinates[across] + sizes[near, None, None] * steps
             with np.errstate(all="ignore"):
                 values = self._function.raw(coordinates)
-                through, beside = abs(np.diff(values, ORDER)[..., 0].T) / 70
+                through, beside = high_differences(values)[..., 0].T
                 floor = self._threshold + 1e-13 * abs(values).max(axis=(1, 2))
                 found[near] |= np.isfinite(through) & (through > floor + ISOLATED * beside)
         return found
@@ -59,7 +56,7 @@ class Spikes:
 def energy_spikes(case: Case, cells: Cells, accuracy: float) -> Callable[[Patches], Array]:
     """Whether each cell hides one of the energy's, or of a force's."""
     coarse = Patches(cells, 2)
-    terms, forces = shapes_of(case, *representatives_of(coarse, np.ones(coarse.size)))
+    terms, forces = sharp_functions(case, *representatives_of(coarse, np.ones(coarse.size)))
     each = [Spikes(f, case.box.bounds, 0.1 * accuracy * case.temperature) for f in terms + forces]
     return lambda patches: np.any(
         [np.zeros(len(patches.cells)), *(x.hidden(patches) for x in each)], axis=0

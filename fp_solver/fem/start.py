@@ -21,6 +21,7 @@ from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import clipped, hull
 from fp_solver.model.functions import Function
 from fp_solver.model.initial import NO_START, Density, Gaussian, Samples
 
@@ -88,8 +89,7 @@ class FittedStart(Start):
 class SampledStart(Start):
     def __init__(self, points: Array) -> None:
         self._points, self._masses = points, np.full(len(points), 1 / len(points))
-        bounds = np.column_stack([points.min(axis=0), points.max(axis=0)])
-        super().__init__(points, self._masses, bounds, rough=True)
+        super().__init__(points, self._masses, hull(points), rough=True)
 
     def project(self, space: BoxSpace, crude: bool) -> Array:
         return space.join(space.deposit(self._points, self._masses))
@@ -184,7 +184,7 @@ def _from_snapshot(earlier: Snapshot, domain: Box) -> Start:
         _images(*parts) for parts in zip(source.axes, domain.bounds, domain.periodic, strict=True)
     ]
     bounds = np.array([(axes[0].span[0], axes[-1].span[1]) for axes in images])
-    bounds = bounds.T.clip(*domain.bounds.T).T
+    bounds = clipped(bounds, domain.bounds)
     if (bounds[:, 0] < bounds[:, 1]).all():
         degree = max(int(axis.degrees.max()) for axis in source.axes)
         inside = plain_space(domain, bounds, [1] * source.dimension, degree)

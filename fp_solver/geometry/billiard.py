@@ -19,7 +19,7 @@ from fp_solver.geometry.pieces import (
     row,
 )
 from fp_solver.model.arrays import Array
-from fp_solver.model.domain import RARE
+from fp_solver.model.geometry import RARE
 
 MOST_BOUNCES = 10_000
 CLEAR = 2.5  # spreads of a part of a step, which must fit between its start and a corner

@@ -14,7 +14,8 @@ from fp_solver.geometry.orderings import places
 from fp_solver.geometry.reference import KINDS, Reference, reference
 from fp_solver.geometry.soundness import check_mesh
 from fp_solver.model.arrays import Array, numbers
-from fp_solver.model.domain import Sampler, Walls, boundary_names, known_boundary
+from fp_solver.model.domain import boundary_names, known_boundary
+from fp_solver.model.geometry import Sampler, Walls
 
 HIGHEST_ORDER = 10
 ORDERINGS = ("gmsh", "vtk", "basix")

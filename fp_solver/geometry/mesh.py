@@ -22,11 +22,9 @@ class Mesh:
     @cached_property
     def twins(self) -> Array:
         """For each facet, the same one in the neighbouring cell, or −1 on the boundary."""
-        labels = self.facet_labels
-        order = np.argsort(labels, kind="stable")
-        same = np.flatnonzero(np.diff(labels[order]) == 0)
-        twins = np.full(len(labels), -1)
-        twins[order[same]], twins[order[same + 1]] = order[same + 1], order[same]
+        one, other = equal_pairs(self.facet_labels)
+        twins = np.full(len(self.facet_labels), -1)
+        twins[one], twins[other] = other, one
         return twins
 
     @cached_property
@@ -70,3 +68,22 @@ def row_labels(rows: Array) -> Array:
     labels = np.empty(len(rows), dtype=np.int64)
     labels[order] = np.cumsum(np.append(False, np.diff(rows[order], axis=0).any(axis=1)))
     return labels
+
+
+def equal_pairs(labels: Array) -> tuple[Array, Array]:
+    """The places of each label and of its next repeat."""
+    order = np.argsort(labels, kind="stable")
+    same = np.flatnonzero(np.diff(labels[order]) == 0)
+    return order[same], order[same + 1]
+
+
+def wall_frames(mesh: Mesh) -> tuple[Array, Array]:
+    """Points all over the boundary, and the outward normal at each."""
+    count = mesh.cells.shape.facets.shape[1]
+    weights = np.eye(count)
+    if mesh.cells.order > 1:
+        weights = np.vstack(
+            [weights, np.random.default_rng(0).dirichlet(np.ones(count), 4 * count)]
+        )
+    points, normals = mesh.facet_frames(mesh.boundary, weights)
+    return points.reshape(-1, mesh.cells.dimension), normals.reshape(-1, mesh.cells.dimension)

@@ -7,7 +7,7 @@ from math import factorial
 
 import numpy as np
 
-from fp_solver.geometry.mesh import Mesh, row_labels
+from fp_solver.geometry.mesh import Mesh, equal_pairs, row_labels
 from fp_solver.model.arrays import Array
 
 SAG = {1: 1.0, 2: 1e-6, 3: 3e-5}  # of the mesh's size: how far a piece may be from a curved wall
@@ -59,9 +59,7 @@ class Outline:
             return np.empty((0, 1, 2)), np.empty(0)
         sides = np.array(list(combinations(range(dimension), dimension - 1)))
         labels = row_labels(np.sort(self.vertices[:, sides].reshape(-1, dimension - 1), axis=1))
-        order = np.argsort(labels)
-        same = np.flatnonzero(np.diff(labels[order]) == 0)
-        (one, side), other = np.divmod(order[same], dimension), order[same + 1] // dimension
+        (one, other), (side, _) = np.divmod(equal_pairs(labels), dimension)
         joints = self.corners[one[:, None], sides[side]]
         across = self.corners[other].mean(axis=1) - self.corners[one].mean(axis=1)
         turns = self.normals[other] - self.normals[one]

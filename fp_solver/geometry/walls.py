@@ -10,7 +10,7 @@ from fp_solver.geometry.clearance import Clearance, clearances, make_clearance
 from fp_solver.geometry.mesh import WALL, Mesh
 from fp_solver.geometry.outline import Outline
 from fp_solver.model.arrays import Array
-from fp_solver.model.domain import RARE, Crossings
+from fp_solver.model.geometry import RARE, Crossings
 
 LEAST_PART = 1 / 64  # of a step, at a corner
 BLUNT = 2.0  # spreads of a step: a bend of a larger radius is as good as flat

@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from fp_solver.errors import InputError, suggest
+from fp_solver.io.keys import NAMING_KEYS
 
 BUNDLE = files("fp_solver.cases")
-FILE_KEYS = (("network", "data"), ("domain", "mesh"))
 
 
 def list_examples() -> dict[str, str]:
@@ -26,7 +26,7 @@ def copy_example(name: str, folder: Path) -> list[Path]:
         raise InputError(f"There is no example '{name}'. {suggest(name, list_examples())}")
     text = (BUNDLE / f"{name}.toml").read_text("utf-8")
     document, data = tomllib.loads(text), {}
-    for table, key in FILE_KEYS:
+    for table, key in (key.split(".") for key in NAMING_KEYS):
         if file := document.get(table, {}).get(key):
             # The copy lies beside the case, wherever the original is.
             text = text.replace(f'"{file}"', f'"{Path(file).name}"')

@@ -1,25 +1,22 @@
 """A run's folder. Another run never overwrites it, and a kill never leaves half a file in it."""
 
-import csv
-import fcntl
 import io
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from threading import get_ident
-from typing import Any
 
 import numpy as np
 
-from fp_solver.errors import InputError
 from fp_solver.evolution.result import Result
 from fp_solver.fem.team import ALONE, Team
+from fp_solver.io.draft import Draft
+from fp_solver.io.lock import locked
 from fp_solver.io.result_file import FILE_NAME, AnyResult, write_result
 from fp_solver.io.tidy import tidy_tables
-from fp_solver.particles.result import ParticleResult
 
 FIGURES = (
     "density",
@@ -35,34 +32,18 @@ FIGURES = (
     "histograms",
     "distances",
     "marginals",
+    "survival",
     "study",
     "exits",
     "current",
     "sweep",
     "branches",
 )
-TABLES = (FILE_NAME, "summary.json", "history.csv")
-TIDY_TABLES = ("sweep.csv", "branches.csv", "critical.csv")
+TABLES = (FILE_NAME, "summary.json")
+TIDY_TABLES = ("history.csv", "sweep.csv", "branches.csv", "critical.csv")
 PICTURES = ("density.gif", *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")))
 
 _held: dict[tuple[Path, int], "Folder"] = {}
-_locks: set[int] = set()
-
-
-def _drop_inherited_locks() -> None:
-    """A forked worker would else keep the folder locked after its parent was killed."""
-    while _locks:
-        os.close(_locks.pop())
-
-
-os.register_at_fork(after_in_child=_drop_inherited_locks)
-
-
-def require_writable(folder: Path) -> None:
-    """Checked before a run, so that its work is not lost after it."""
-    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"{folder} is not a folder that can be written to. Choose another.")
 
 
 @contextmanager
@@ -74,34 +55,10 @@ def holding(path: Path, team: Team = ALONE) -> Iterator["Folder"]:
     with ExitStack() as stack:
         with team.jointly():
             if team.rank == 0:
-                stack.enter_context(_locked(path))
+                stack.enter_context(locked(path))
         _held[key] = Folder(path, team)
         stack.callback(_held.pop, key)
         yield _held[key]
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    require_writable(path)
-    created = [each for each in (path, *path.parents) if not each.exists()]
-    path.mkdir(parents=True, exist_ok=True)
-    _locks.add(descriptor := os.open(path, os.O_RDONLY))
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            created = []
-            raise InputError(
-                f"Another run is writing to {path}. Wait for it to end, or choose another folder "
-                "with --out."
-            ) from None
-        yield
-    finally:
-        with suppress(OSError):  # it has been written to
-            for each in created:
-                each.rmdir()
-        _locks.discard(descriptor)
-        os.close(descriptor)
 
 
 class Folder:
@@ -121,9 +78,8 @@ class Folder:
         if self.team.rank:
             with self.team.jointly():
                 return write_result(result, io.BytesIO())
-        tables = TABLES if isinstance(result, Result | ParticleResult) else TABLES[:2]
         texts = tidy_tables(result)
-        drafts = {self.path / f".{name}.partial": self.path / name for name in (*texts, *tables)}
+        drafts = {self.path / f".{name}.partial": self.path / name for name in (*texts, *TABLES)}
         try:
             with self.team.jointly():
                 for draft, text in zip(drafts, texts.values(), strict=False):
@@ -161,28 +117,8 @@ class Folder:
             (self.path / name).unlink(missing_ok=True)
 
 
-class _Draft(io.FileIO):
-    """HDF5 can't close a file after a failed write, so the failure waits until it has."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        try:
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error
-        return memoryview(data).nbytes
-
-    def truncate(self, size: int | None = None) -> int:
-        return 0 if self.failure else super().truncate(size)
-
-
-def _write_drafts(
-    result: AnyResult, whole: Path, summary: Path, history: Path | None = None
-) -> None:
-    with _Draft(whole, "w+") as draft:
+def _write_drafts(result: AnyResult, whole: Path, summary: Path) -> None:
+    with Draft(whole, "w+") as draft:
         try:
             write_result(result, draft)
         finally:
@@ -190,15 +126,6 @@ def _write_drafts(
                 raise draft.failure
         os.fsync(draft.fileno())
     summary.write_text(json.dumps(result.summary(), indent=1, allow_nan=False) + "\n", "utf-8")
-    if history is not None and isinstance(result, Result | ParticleResult):
-        with history.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(result.history)
-            writer.writerows(zip(*(map(_cell, x) for x in result.history.values()), strict=True))
-
-
-def _cell(value: float) -> str:
-    return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
 
 
 def _set_aside(folder: Path) -> Path | None:

@@ -11,10 +11,10 @@ from typing import Any
 from fp_solver.errors import InputError
 from fp_solver.io.case_file import MOST_BYTES
 from fp_solver.io.files import named_path, read_text
-from fp_solver.io.result_file import FILE_NAME
+from fp_solver.io.keys import NAMING_KEYS
+from fp_solver.io.result_file import result_path
 from fp_solver.io.table_file import TABLE_SUFFIXES
 
-NAMING_KEYS = ("network.data", "domain.mesh", "initial.samples", "initial.result")
 FILE_OPTIONS = ("result", "particles")
 
 
@@ -70,7 +70,7 @@ def stamp(path: Path) -> tuple[int, int] | None:
 def _holding_data(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
-        found.append(path / FILE_NAME if path.is_dir() else path)
+        found.append(result_path(path))
         if path.suffix.lower() == ".xdmf":
             found.append(path.with_suffix(".h5"))
     return [path.absolute() for path in dict.fromkeys(found) if path.is_file()]

@@ -23,7 +23,10 @@ VTK_NAMES = {"interval": "line", "quadrilateral": "quad", "tetrahedron": "tetra"
 def export(result: Any, folder: str | os.PathLike[str]) -> list[Path]:
     """Writes the result of `solve`, `steady` or `lsi`. The files to open come first in the list."""
     if not isinstance(result, Result | SteadyResult | LsiResult):
-        raise InputError("Only the result of run, steady or lsi has a density to export.")
+        raise InputError(
+            "Only the result of run, steady or lsi has a density to export. For a sweep or "
+            "branches, run one of those at a single value."
+        )
     if isinstance(result, Result) and not result.states:
         raise InputError(f"The result holds no density: {result.failure}")
     folder = Path(folder)

@@ -12,7 +12,7 @@ from fp_solver.errors import InputError
 from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, as_typed, match_column, read_arrays
 from fp_solver.io.delimited import DelimitedTable
 from fp_solver.io.files import require_file
-from fp_solver.io.result_file import FILE_NAME, read_result
+from fp_solver.io.result_file import read_result, result_path
 from fp_solver.model.arrays import Array
 from fp_solver.particles.result import ParticleResult
 
@@ -23,7 +23,7 @@ def read_particles(
     path: str | os.PathLike[str], variables: Sequence[str], absorbs: bool = False
 ) -> dict[str, Any] | ParticleResult:
     """What `particles` wrote, or else the file's `times`, `positions` and any `step`."""
-    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    path = result_path(path)
     require_file(path, np.inf)
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return _picked(read_arrays(path), path)

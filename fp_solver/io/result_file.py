@@ -94,11 +94,16 @@ def write_result(result: AnyResult, target: Any) -> None:
                 writer.write(file, "root_of_extremiser", shapes.root_of_extremiser)
 
 
+def result_path(path: str | os.PathLike[str]) -> Path:
+    """A folder stands for the result in it."""
+    return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+
+
 def read_result(path: str | os.PathLike[str]) -> Any:
     """Opens the result that a command or `save` wrote: the folder, or its result.h5."""
     if not isinstance(path, str | os.PathLike):
         raise InputError("load takes the name of a folder, or of its result.h5.")
-    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    path = result_path(path)
     require_file(path, np.inf)
     try:
         with h5py.File(path, "r") as file:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.io.case_file import parse_setting
+from fp_solver.io.keys import parse_setting
 from fp_solver.model.ranges import MOST_POINTS, parse_range
 
 WHOLE_KEYS = (

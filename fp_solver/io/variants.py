@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from fp_solver.errors import InputError, suggest
-from fp_solver.io.case_file import check_keys, load_case, override
+from fp_solver.io.case_file import load_case
 from fp_solver.io.document import case_from_document, differing_key, document_from_case
+from fp_solver.io.keys import NAMING_KEYS, check_keys, override
 from fp_solver.io.table_file import TABLE_SUFFIXES, load_table
 from fp_solver.io.values import as_json
 from fp_solver.model.case import DEFAULT_TOLERANCE, Case, Unstated
 from fp_solver.model.ranges import mentions
 
 # These name files, or choose what is read from them.
-FILE_KEYS = ("network.data", "network.target", "domain.mesh", "initial.samples", "initial.result")
+FILE_KEYS = (*NAMING_KEYS, "network.target")
 READ_KEYS = (
     *FILE_KEYS,
     *("network.neuron", "network.loss", "domain.absorbing", "initial.time", "variables"),
@@ -102,11 +103,15 @@ def varied(case: Case, overrides: Mapping[str, Any]) -> Case:
     return case_from_document(document | {"terms": terms, "name": name})
 
 
+def load_measure(path: Path, overrides: Mapping[str, Any]) -> Case:
+    """From a case file, or from a table of a log-density."""
+    return (load_table if path.suffix.lower() in TABLE_SUFFIXES else load_case)(path, overrides)
+
+
 def _from_file(path: Path, overrides: Mapping[str, Any]) -> tuple[Maker, Origin]:
-    load = load_table if path.suffix.lower() in TABLE_SUFFIXES else load_case
     # A link is not followed, since the data files are named from its own folder.
     origin = {"file": str(path.absolute()), "overrides": as_json(dict(overrides), "--set")}
-    return lambda point: load(path, {**overrides, **point}), origin
+    return lambda point: load_measure(path, {**overrides, **point}), origin
 
 
 def _has_code(case: Case) -> bool:

@@ -1,10 +1,12 @@
 """Array types, and the checks that turn users' numbers into them."""
 
 from collections.abc import Sequence
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
 from fp_solver.errors import InputError
@@ -61,3 +63,9 @@ def numbers(values: Any, name: str, *, finite: bool = True) -> Array:
 def plain(values: Any) -> Any:
     """A number or lists of them for JSON, with None for what is not finite."""
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+@cache
+def gauss_rule(count: int) -> tuple[Array, Array]:
+    points, weights = legendre.leggauss(count)
+    return (points + 1) / 2, weights / 2

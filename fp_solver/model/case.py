@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.model.arrays import Array, number, numbers
+from fp_solver.model.arrays import Array, number
 from fp_solver.model.display import call_repr
-from fp_solver.model.domain import Box, Geometry
+from fp_solver.model.domain import Box
 from fp_solver.model.driving import (
     Drive,
     TemperatureSchedule,
@@ -20,14 +20,13 @@ from fp_solver.model.driving import (
     make_temperature,
 )
 from fp_solver.model.functions import Function, FunctionLike, make_function
+from fp_solver.model.geometry import Geometry
 from fp_solver.model.initial import ComputedDensity, Density, Gaussian, InitialLaw, Samples
-from fp_solver.model.losses import LOSSES
+from fp_solver.model.losses import is_built_in
 from fp_solver.model.network import Network, Risk
 from fp_solver.model.options import MeshOptions, ParticleOptions
 from fp_solver.model.terms import EnergyTerm, Interaction, Potential, weight_decay_term
-
-MAX_SAVED_TIMES = 10_000
-DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
+from fp_solver.model.times import times_to_save
 
 
 class Unstated(float):
@@ -75,7 +74,7 @@ class Case:
         self._check_numbers()
         self._check_parts()
         derive = partial(object.__setattr__, self)
-        derive("saved_times", self._saved_times())
+        derive("saved_times", times_to_save(self.times, self.end_time))
         end = max(self.saved_times, default=0)
         derive("temperature", make_temperature(self.temperature, self.parameters, end))
         derive("box", self._box())
@@ -117,8 +116,13 @@ class Case:
     @property
     def is_convex(self) -> bool:
         """Whether the energy is known to be convex in q, whatever its formulas are."""
-        known_loss = self.network is None or type(self.network.loss) in LOSSES.values()
+        known_loss = self.network is None or is_built_in(self.network.loss)
         return known_loss and self.interaction is None and not self.terms
+
+    @property
+    def interacts(self) -> bool:
+        """Whether g_q depends on q."""
+        return not all(isinstance(term, Potential) for term in self.energy_terms)
 
     @property
     def geometry(self) -> Geometry | None:
@@ -131,13 +135,22 @@ class Case:
         return (self.geometry or self.box).absorbing
 
     @property
+    def mass_columns(self) -> list[str]:
+        """Those that say where the mass is, if some leaves."""
+        return ["mass", *(f"exit_{name}" for name in self.exits)] if self.exits else []
+
+    @property
     def energy_moves(self) -> bool:
         """Whether L itself depends on the time."""
         return isinstance(self.temperature, TemperatureSchedule) or bool(self.moving_potential)
 
     @property
+    def timed_drives(self) -> list[Drive]:
+        return [drive for drive in (self.moving_potential, *self.forces) if drive and drive.timed]
+
+    @property
     def depends_on_time(self) -> bool:
-        return self.energy_moves or any(force.timed for force in self.forces)
+        return self.energy_moves or bool(self.timed_drives)
 
     @property
     def is_gradient_flow(self) -> bool:
@@ -252,21 +265,3 @@ class Case:
                 raise InputError(f"The energy term {term.name!r} needs a one-word name of its own.")
             terms.append(term)
         return tuple(terms)
-
-    def _saved_times(self) -> tuple[float, ...]:
-        times = None if self.times is None else numbers(self.times, "solve.times").ravel()
-        if self.end_time is None and (times is None or not times.size):
-            return ()
-        last = self.end_time if self.end_time is not None or times is None else times.max()
-        end = number(last, "solve.end_time", positive=True)
-        if times is None:
-            return (*(float(f"{share * end:.12g}") for share in DEFAULT_TIMES[:-1]), end)
-        if times.size > MAX_SAVED_TIMES:
-            raise InputError(f"solve.times lists over {MAX_SAVED_TIMES:,} times. Save fewer.")
-        times[np.isclose(times, end, rtol=1e-13, atol=0)] = end
-        if outside := [t for t in times if not 0 <= t <= end]:
-            raise InputError(
-                f"solve.times has {outside[0]:g}, which is not between 0 and end_time = {end:g}. "
-                "Change one of the two."
-            )
-        return tuple(np.unique([*times, end]).tolist())

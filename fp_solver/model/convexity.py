@@ -5,7 +5,7 @@ import numpy as np
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.functions import Function
-from fp_solver.model.losses import LOSSES
+from fp_solver.model.losses import is_built_in
 from fp_solver.model.network import Network
 from fp_solver.model.terms import Interaction, lags
 
@@ -28,7 +28,7 @@ def why_not_convex(case: Case, bounds: Array) -> str | None:
 
 
 def _slope_rises(network: Network) -> bool:
-    if type(network.loss) in LOSSES.values():
+    if is_built_in(network.loss):
         return True
     targets = network.targets[:: 1 + len(network.targets) // 200]
     reach = np.geomspace(1e-4, 1e3, 300) * (abs(targets).max() or 1.0)

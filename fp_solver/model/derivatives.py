@@ -6,7 +6,7 @@ from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.functions import call_user
-from fp_solver.model.losses import LOSSES
+from fp_solver.model.losses import is_built_in
 
 NUDGE, SLACK = 1e-6, 1e-3
 
@@ -14,7 +14,7 @@ NUDGE, SLACK = 1e-6, 1e-3
 def check_derivatives(case: Case, points: Array, masses: Array) -> None:
     """By central differences, at the measure with `masses` on `points`."""
     risk = case.risk
-    if risk is not None and type(risk.network.loss) not in LOSSES.values():
+    if risk is not None and not is_built_in(risk.network.loss):
         loss, y = risk.network.loss, risk.network.targets
         z = risk.predict(list(points.T), masses, risk.network.inputs)
         nudge = NUDGE * float(max(abs(z).max(), abs(y).max()) or 1.0)

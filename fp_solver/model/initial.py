@@ -9,8 +9,9 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array, Coordinates, numbers
 from fp_solver.model.display import brief, call_repr
-from fp_solver.model.domain import Box, Geometry
+from fp_solver.model.domain import Box
 from fp_solver.model.functions import Function, FunctionLike, describe_point
+from fp_solver.model.geometry import Geometry
 
 NO_START = (
     "The case has no start. Add [initial] with mean and std, density, point, samples or result."

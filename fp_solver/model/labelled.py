@@ -10,6 +10,7 @@ import numpy as np
 from fp_solver.errors import InputError, suggest
 from fp_solver.model.arrays import Array, numbers, whole_number
 from fp_solver.model.case import Case
+from fp_solver.model.records import Record, column_names
 
 DEFAULT_COUNTS = {1: 401, 2: 161, 3: 61}
 MOST_VALUES = 250_000_000
@@ -17,6 +18,10 @@ MOST_VALUES = 250_000_000
 
 def data_frame(columns: Any) -> Any:
     return _optional("pandas").DataFrame(columns, copy=True)
+
+
+def record_frame(records: list[Record]) -> Any:
+    return data_frame(records)[column_names(records)]
 
 
 def grid_lines(

@@ -4,7 +4,7 @@ No sampling can be sure to hit a narrow or distant feature, but its formula says
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, product
 
 import numpy as np
 
@@ -28,6 +28,11 @@ def find_landmarks(formula: Formula, variables: Sequence[str]) -> list[Array]:
         roots = [*(-aligned[:, -1] / aligned[:, k]), *(point[k] for point in crossings)]
         landmarks.append(np.unique(np.add(roots, 0.0)))
     return landmarks
+
+
+def landmark_points(landmarks: Sequence[Array], point: Array, most: int) -> Array:
+    """Points whose coordinates are each a landmark or that of `point`, shaped (m, d)."""
+    return np.array(list(islice(product(*map(np.union1d, point[:, None], landmarks)), most)))
 
 
 def _affine_parts(formula: Formula, variables: Sequence[str]) -> list[Array]:

@@ -79,6 +79,10 @@ LOSSES: dict[str, type[Loss]] = {
 }
 
 
+def is_built_in(loss: Loss) -> bool:
+    return type(loss) in LOSSES.values()
+
+
 def make_loss(loss: str | Loss) -> Loss:
     if isinstance(loss, Loss) and not isinstance(loss, type):
         return loss

@@ -28,6 +28,10 @@ class Motions:
         """Shaped (motion, point, d)."""
         return (points - self.centre) @ self.turns.mT + self.shifts[:, None]
 
+    def mixed(self, weights: Array) -> "Motions":
+        """One for each row."""
+        return Motions(np.tensordot(weights, self.turns, 1), weights @ self.shifts, self.centre)
+
 
 def no_motions(dimension: int) -> Motions:
     return Motions(
@@ -42,8 +46,9 @@ def find_motions(
 
     A domain that is no box gives the motions that it has `allowed`, and points `inside` it.
     """
-    length, centre = float(np.ptp(bounds, axis=1).max()), bounds.mean(axis=1)
-    allowed = _domain_motions(case, centre, length) if allowed is None else allowed
+    length, endless = np.ptp(bounds, axis=1).max(), np.isinf(case.box.bounds).all(axis=1)
+    if allowed is None:
+        allowed = rigid_motions(endless | case.box.periodic, endless, bounds)
     if not len(allowed):
         return allowed
     random, masses = np.random.default_rng(0), np.full(CLOUD_SIZE, 1 / CLOUD_SIZE)
@@ -62,19 +67,17 @@ def find_motions(
     changes /= np.linalg.norm(changes[..., -1], axis=1)[:, None, None] + 1e-300
     rigid = changes[..., :-1].reshape(-1, len(allowed))
     sizes, mixtures = np.linalg.eigh(rigid.T @ rigid)
-    kept = mixtures[:, sizes < SLACK**2].T
-    return Motions(np.tensordot(kept, allowed.turns, 1), kept @ allowed.shifts, centre)
+    return allowed.mixed(mixtures[:, sizes < SLACK**2].T)
 
 
-def _domain_motions(case: Case, centre: Array, length: float) -> Motions:
-    unit, dimension = np.eye(case.dimension), case.dimension
-    endless = np.isinf(case.box.bounds).all(axis=1)
-    shifts = length * unit[endless | case.box.periodic]
-    turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(unit[endless], 2)]
+def rigid_motions(sliding: Array, turning: Array, bounds: Array) -> Motions:
+    """Along each `sliding` variable, and in the plane of each pair of `turning` ones."""
+    unit, length = np.eye(len(bounds)), np.ptp(bounds, axis=1).max()
+    shifts = length * unit[sliding]
+    planes = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(unit[turning], 2)]
+    turns = np.reshape(planes, (-1, *unit.shape))
     return Motions(
-        np.concatenate(
-            [np.zeros((len(shifts), *unit.shape)), np.reshape(turns, (-1, *unit.shape))]
-        ),
-        np.concatenate([shifts, np.zeros((len(turns), dimension))]),
-        centre,
+        np.concatenate([np.zeros((len(shifts), *unit.shape)), turns]),
+        np.concatenate([shifts, np.zeros((len(turns), len(unit)))]),
+        bounds.mean(axis=1),
     )

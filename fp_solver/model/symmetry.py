@@ -23,8 +23,7 @@ def check_symmetries(case: Case, bounds: Array) -> None:
     # Not round shares of the run, at which a periodic drive might vanish.
     times = end * np.append(np.random.default_rng(0).random(TIMES), [0, 1])
     spread = np.sqrt(2 * case.temperature_at(times).max() * end)
-    region = (bounds + np.array([-spread, spread])).T.clip(*case.box.bounds.T).T
-    region[case.box.periodic] = case.box.bounds[case.box.periodic]
+    region = case.box.region(bounds + np.array([-spread, spread]))
     points = np.random.default_rng(0).uniform(region[:, 0], region[:, 1], (PROBES, case.dimension))
     for term in case.energy_terms:
         if isinstance(term, Interaction):

@@ -8,7 +8,8 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.domain import RARE, Box, Crossings
+from fp_solver.model.domain import Box
+from fp_solver.model.geometry import RARE, Crossings
 
 STAYED = -1  # in place of a boundary
 

@@ -1,6 +1,6 @@
 """The steps of noisy gradient descent, for a batch of replicas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,55 +12,11 @@ from fp_solver.model.driving import TemperatureSchedule
 from fp_solver.model.functions import describe_point
 from fp_solver.particles.boundary import Boundary, Fates
 from fp_solver.particles.drift import Drift
+from fp_solver.particles.schedule import WITHIN, Schedule
 
-MOST_STEPS = 10**8
-WITHIN = 1e-9  # of a step: a drive is read this far inside it, in case it jumps at one end
 CHECK_EVERY = 8
 UNSTABLE_CHECKS = 3  # in a row, at which the drift has overshot
 UNSTABLE_GROWTH = 100  # of its square, over the most that it was before
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Each saved time, reached from the one before in that many equal steps."""
-
-    times: tuple[float, ...]
-    counts: tuple[int, ...]
-
-    @classmethod
-    def of(cls, times: Sequence[float], step: float) -> "Schedule":
-        counts = np.ceil(np.diff(times, prepend=0) / step * (1 - 1e-6))
-        if counts.sum() > MOST_STEPS:
-            raise InputError(
-                f"It would take over {MOST_STEPS:,} steps. Raise particles.step, or end sooner."
-            )
-        return cls(tuple(map(float, times)), tuple(counts.astype(int).tolist()))
-
-    @property
-    def lengths(self) -> Array:
-        """Of the steps before each time: 0 before the start."""
-        return np.diff(self.times, prepend=0) / np.maximum(self.counts, 1)
-
-    def steps(self, index: int) -> Iterator[tuple[float, float]]:
-        """The start and the length of each step before that time."""
-        count, end = self.counts[index], self.times[index]
-        start = self.times[index - 1] if index else 0.0
-        length = (end - start) / max(count, 1)
-        return ((start + (k + WITHIN) * length, length) for k in range(count))
-
-    def coarsened(self, stride: int) -> "Schedule":
-        return Schedule(self.times, tuple(-(-count // stride) for count in self.counts))
-
-    def remarks(self, step: float) -> list[str]:
-        shortest = self.lengths[self.lengths > 0].min()
-        if shortest > step * (1 - 1e-5):
-            return []
-        return [
-            f"Some steps are shorter, down to {shortest:.4g}, so as to land on the saved times."
-        ]
-
-    def split(self, pieces: int) -> "Schedule":
-        return Schedule(self.times, tuple(pieces * count for count in self.counts))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.domain import Sampler
+from fp_solver.model.geometry import Sampler
 from fp_solver.model.limits import require_memory
 from fp_solver.particles.drift import Drift
-from fp_solver.particles.dynamics import Dynamics, Schedule, Stop
+from fp_solver.particles.dynamics import Dynamics, Stop
+from fp_solver.particles.schedule import Schedule
 
 BATCH = 8000  # particles that step together, when replicas are small
 FUSED_PAIRS = 2e7  # of a particle and a row, over all steps, from which compiling pays

@@ -31,8 +31,7 @@ def exit_columns(case: Case, moments: Array, times: Array, boundaries: Array) ->
 def entry_at(
     case: Case, time: float, positions: Array, named: dict[str, Array], rows: list[dict[str, float]]
 ) -> dict[str, Any]:
-    leaving = ["mass", *(f"exit_{name}" for name in case.exits)] if case.exits else []
-    samples: dict[str, Any] = {name: named[name] for name in leaving}
+    samples: dict[str, Any] = {name: named[name] for name in case.mass_columns}
     samples |= dict.fromkeys(("free_energy", "duality_gap"), np.full(len(positions), np.nan))
     samples |= {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
     samples |= {"risk": named["risk"]} if case.network else {}

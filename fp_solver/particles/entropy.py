@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from fp_solver.model.arrays import Array
-from fp_solver.model.domain import Box, Walls
+from fp_solver.model.domain import Box
+from fp_solver.model.geometry import Walls
 
 NEIGHBOUR = 3
 MOST_NEIGHBOURED = {1: 200_000, 2: 100_000, 3: 50_000}  # points; 10,000 above 3 dimensions

@@ -1,12 +1,13 @@
 """log ∫ exp(−g/λ), for the g of a set of particles."""
 
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp
 
-from fp_solver.model.arrays import Array, as_points, open_grid
+from fp_solver.model.arrays import Array, as_points, gauss_rule, open_grid
 from fp_solver.model.domain import Box
+from fp_solver.model.extents import clipped
 from fp_solver.particles.tempering import Height, temper
 
 NODES = {1: 400, 2: 90, 3: 36}
@@ -35,18 +36,12 @@ def confines(height: Height, box: Box, centre: Array, length: float) -> bool:
         return box.is_outgrown(points, FAR, np.array([height(each) for each in points]))
 
 
-@cache
-def _rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
-
-
 def _on_grids(height: Height, box: Box, bounds: Array) -> float:
     """Each grid is fitted round the mass that the one before it saw."""
-    nodes, weights = _rule(NODES[box.dimension])
-    bounds = np.where(box.periodic[:, None], box.bounds, bounds)
+    nodes, weights = gauss_rule(NODES[box.dimension])
+    bounds = box.region(bounds)
     for _ in range(MOST_ROUNDS):
-        bounds = bounds.T.clip(*box.bounds.T).T
+        bounds = clipped(bounds, box.bounds)
         lengths = np.ptp(bounds, axis=1)
         axes = bounds[:, :1] + np.outer(lengths, nodes)
         heights = height(as_points(open_grid(list(axes))))

@@ -7,10 +7,10 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.domain import Sampler
+from fp_solver.model.geometry import Sampler
 from fp_solver.model.options import SCHEMES, ParticleOptions
-from fp_solver.model.terms import Potential
-from fp_solver.particles.dynamics import Dynamics, Schedule
+from fp_solver.particles.dynamics import Dynamics
+from fp_solver.particles.schedule import Schedule
 from fp_solver.particles.tempo import PROBES, Glimpse, driving_rate
 
 COUNT, MOST_STEPS = 200, 4000
@@ -54,7 +54,7 @@ def stiffness(case: Case, sampler: Sampler, end: float) -> float:
                 memory = min(end, variances.max() / temperature)
                 turning = _turning_rate(case, shift, changed - gradient, memory)
                 most = max(most, turning, float(np.sqrt(rate * speed / spread)))
-            if case.exits and interacts(case):  # what the absorbed exerted is lost as they leave
+            if case.exits and case.interacts:  # what the absorbed exerted is lost as they leave
                 most = max(most, float(speed / spread))
             time, positions, gradient = time + max(length, stride), moved, changed
             glimpses.append(Glimpse(time, positions[..., :PROBES], spread))
@@ -72,10 +72,6 @@ def stiffness(case: Case, sampler: Sampler, end: float) -> float:
             "the particles to infinity. Check the energy."
         )
     return most
-
-
-def interacts(case: Case) -> bool:
-    return not all(isinstance(term, Potential) for term in case.energy_terms)
 
 
 def _turning_rate(case: Case, shift: Array, change: Array, memory: float) -> float:

@@ -9,9 +9,11 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.extents import clipped
 from fp_solver.model.formula import Formula
 from fp_solver.model.functions import Function
 from fp_solver.model.operations import Operation
+from fp_solver.model.terms import lags
 from fp_solver.particles.callables import CallableNeuron
 from fp_solver.particles.neurons import FormulaNeuron, Neuron
 from fp_solver.particles.pair_mesh import WIDTH, PairMesh
@@ -58,7 +60,7 @@ class LowRank:
     def fit(cls, kernel: Function, neuron: Neuron, probes: Array) -> "LowRank | None":
         from scipy.linalg import qr
 
-        matrix = kernel.raw([np.subtract.outer(x, x) for x in probes])
+        matrix = kernel.raw(lags(probes.T, probes.T))
         if not np.isfinite(matrix).all():
             return None
         triangle, order = qr(matrix, mode="r", pivoting=True)
@@ -113,7 +115,7 @@ class Pairs:
         inside = (low >= self._bounds[:, 0]) & (high <= self._bounds[:, 1])
         if not (inside.all() and np.ptp(self._bounds, axis=1).max() < 3 * lengths.max()):
             margins = MARGIN * np.maximum(lengths, lengths.max() / 10)
-            self._bounds = np.array([low - margins, high + margins]).clip(*self._box.bounds.T).T
+            self._bounds = clipped(np.array([low - margins, high + margins]).T, self._box.bounds)
             self._method = self._choose(count) if np.isfinite(self._bounds).all() else self._direct
         return self._method
 
@@ -171,8 +173,6 @@ def _as_neuron(kernel: Function, case: Case, scale: float, fused: bool) -> Neuro
         )
 
     def shifted(points: Array, sources: Array) -> Any:
-        return kernel.raw(
-            [np.subtract.outer(x, y) for x, y in zip(points.T, sources.T, strict=True)]
-        )
+        return kernel.raw(lags(points, sources))
 
     return CallableNeuron(shifted, inputs, kernel.label, scale)

@@ -22,7 +22,7 @@ class Rule:
 
 
 def _sigmoid(x: Array, out: Array | None = None) -> Array:
-    """NumPy's tanh is vectorised, and SciPy's expit is not."""
+    """In place, and quick. A drift needs no relative accuracy in the tail, as a density does."""
     half = np.tanh(np.multiply(x, 0.5, out=out), out=out)
     half *= 0.5
     half += 0.5

@@ -9,21 +9,21 @@ from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.derivatives import check_derivatives
-from fp_solver.model.domain import Sampler
+from fp_solver.model.extents import hull
+from fp_solver.model.geometry import Sampler
 from fp_solver.model.limits import require_memory
 from fp_solver.model.symmetry import check_symmetries
 from fp_solver.particles.boundary import Fates
 from fp_solver.particles.drift import Drift
-from fp_solver.particles.dynamics import Schedule, Stop
+from fp_solver.particles.dynamics import Stop
 from fp_solver.particles.ensemble import Ensemble
 from fp_solver.particles.entries import entry_at, exit_columns, exit_shares, null_notes
 from fp_solver.particles.estimates import conditional, energies, moment_names, moments
 from fp_solver.particles.pacing import choose_step, coarseness
 from fp_solver.particles.result import ParticleResult
+from fp_solver.particles.schedule import Schedule, with_history
 from fp_solver.particles.starts import make_sampler
 from fp_solver.particles.survivors import pooled
-
-HISTORY_ROWS, STEPS_A_ROW = 40, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,11 @@ def checked_sampler(case: Case) -> Sampler:
     """Of the start, once the case has passed the checks that need to know where that lies."""
     sampler = make_sampler(case)
     points = sampler(64, np.random.default_rng(0))
-    check_symmetries(case, np.column_stack([points.min(axis=0), points.max(axis=0)]))
+    check_symmetries(case, hull(points))
     check_derivatives(case, points, np.full(len(points), 1 / len(points)))
     if case.particles.batch_size is not None and case.network is None:
         raise InputError("particles.batch_size is a number of data rows, and needs a [network].")
-    own = {"mass", *(f"exit_{name}" for name in case.exits)} if case.exits else set()
-    if taken := own & set(case.observables):
+    if taken := set(case.mass_columns) & set(case.observables):
         raise InputError(
             f"'{taken.pop()}' would name two columns of the history. Rename the observable."
         )
@@ -57,7 +56,7 @@ def run_particles(case: Case, estimates: bool, workers: int | None) -> ParticleR
     require_memory(2 * size, "Saving the particles", "Save fewer times, replicas or particles")
     sampler = checked_sampler(case)
     step = float(options.step or choose_step(case, sampler, saved[-1]))
-    schedule = _with_history(Schedule.of(saved, step))
+    schedule = with_history(Schedule.of(saved, step))
 
     def observe(index: int, stop: Stop, drift: Drift) -> _Sight:
         kept = schedule.times[index] in saved
@@ -111,15 +110,3 @@ def run_particles(case: Case, estimates: bool, workers: int | None) -> ParticleR
             "inside, which could change it by more than its error. Raise solve.end_time."
         )
     return replace(result, notes=tuple(notes))
-
-
-def _with_history(saved: Schedule) -> Schedule:
-    """The same steps, with further stops among them, closer together early on."""
-    ends = np.cumsum(saved.counts)
-    rows = min(HISTORY_ROWS, ends[-1] // STEPS_A_ROW)
-    stops = np.union1d(ends, np.round(ends[-1] * np.linspace(0, 1, rows + 1) ** 2)).astype(int)
-    times = dict(
-        zip(stops.tolist(), np.interp(stops, [0, *ends], [0, *saved.times]).tolist(), strict=True)
-    )
-    times |= dict(zip(ends.tolist(), saved.times, strict=True))
-    return Schedule(tuple(times.values()), tuple(np.diff(stops, prepend=0).tolist()))

@@ -1,15 +1,14 @@
 """Independent draws from a case's initial law."""
 
-from itertools import islice, product
-
 import numpy as np
 
 from fp_solver.errors import InputError
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.domain import Geometry, Sampler
 from fp_solver.model.functions import Function, describe_point
+from fp_solver.model.geometry import Geometry, Sampler
 from fp_solver.model.initial import NO_START, Density, Gaussian, Samples
+from fp_solver.model.landmarks import landmark_points
 from fp_solver.model.rejection import RejectionSampler
 from fp_solver.model.support import scan_support
 from fp_solver.particles.tempering import Walk, temper
@@ -77,8 +76,8 @@ def _on_mesh(case: Case, geometry: Geometry, density: Function) -> Sampler:
         with np.errstate(divide="ignore"):
             return np.log(np.fmax(values, 0))
 
-    marks = islice(product(*(np.union1d(x, [0.0]) for x in density.landmarks)), MOST_LANDMARKS)
-    free = geometry.sampler(logarithm, np.array(list(marks)))
+    marks = landmark_points(density.landmarks, np.zeros(case.dimension), MOST_LANDMARKS)
+    free = geometry.sampler(logarithm, marks)
     if free is None or (sampler := _cut(case, free)) is None:
         raise InputError(
             f"The start has no mass: {density.label} gives zero density at every point tried in "

@@ -7,7 +7,7 @@ import numpy as np
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.driving import TIME, Drive, TemperatureSchedule
+from fp_solver.model.driving import TIME, TemperatureSchedule
 from fp_solver.model.formula import Formula
 from fp_solver.particles.field import Field
 
@@ -80,7 +80,7 @@ def _signals(case: Case, field: Field, glimpse: Glimpse, times: Array) -> Array:
 
 def drives_may_jump(case: Case) -> bool:
     """If so, the bias of a step depends on where it lands, and can't be scaled from another's."""
-    smooth = [drive.function.smooth for drive in _timed(case)]
+    smooth = [drive.function.smooth for drive in case.timed_drives]
     if isinstance(schedule := case.temperature, TemperatureSchedule):
         source = schedule.source
         smooth.append(
@@ -89,13 +89,9 @@ def drives_may_jump(case: Case) -> bool:
     return not all(smooth)
 
 
-def _timed(case: Case) -> list[Drive]:
-    return [drive for drive in (case.moving_potential, *case.forces) if drive and drive.timed]
-
-
 def _landmarks(case: Case) -> Array:
     """The times that the formulas single out, where a short pulse may be."""
-    marks = [drive.function.landmarks[-1] for drive in _timed(case)]
+    marks = [drive.function.landmarks[-1] for drive in case.timed_drives]
     if isinstance(case.temperature, TemperatureSchedule):
         marks.append(case.temperature.landmarks)
     return np.unique(np.concatenate([[0.0], *marks]))[:50]

@@ -7,7 +7,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from fp_solver.evolution.result import Result
-from fp_solver.fem.snapshot import view_of
+from fp_solver.fem.views import view_of
 from fp_solver.plots.density import density_panels, draw_time, drawn_times
 
 MOST_FRAMES = 120

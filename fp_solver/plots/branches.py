@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fp_solver.analysis.diagram import BranchesResult
-from fp_solver.io.tidy import Record, flattened
+from fp_solver.model.records import Record, flattened
 from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR, panel_list
 
 MARKS = {"fold": ("s", "0.15"), "branch_point": ("o", "0.15")}

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fp_solver.evolution.result import Result
-from fp_solver.fem.snapshot import Snapshot, view_of
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import view_of
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.plots.maps import COLOUR_BAR, draw_map

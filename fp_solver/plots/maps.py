@@ -14,6 +14,7 @@ from fp_solver.geometry.domain import MeshDomain
 from fp_solver.io.lattice import lattice_of
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.extents import padded
 
 SIGNED = "RdBu_r"  # the colours of a function that takes both signs
 COLOUR_BAR = 0.65  # inches
@@ -38,8 +39,7 @@ def draw_map(
         lattice.points[:, 0], lattice.points[:, 1], values, triangles=triangles, **style
     )
     draw_walls(axes, case)
-    margins = 0.02 * np.ptp(view, axis=1, keepdims=True) * [-1, 1]
-    axes.set(xlim=(view + margins)[0], ylim=(view + margins)[1])
+    axes.set(xlim=padded(view[0], 0.02), ylim=padded(view[1], 0.02))
     if 0.2 < np.divide(*np.ptp(view, axis=1)) < 5:
         axes.set_aspect("equal")
     _frame(axes, image, names)

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from fp_solver.analysis.shapes import Shapes
 from fp_solver.analysis.sobolev import LsiResult
-from fp_solver.fem.snapshot import Snapshot, view_around, view_of
+from fp_solver.fem.snapshot import Snapshot
+from fp_solver.fem.views import view_around, view_of
 from fp_solver.model.arrays import Array, as_points, open_grid
 from fp_solver.plots.density import beside_others, draw_curve, draw_density
 from fp_solver.plots.maps import COLOUR_BAR, SIGNED, draw_image, draw_map

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.states import SteadyResult
 from fp_solver.evolution.result import Result
+from fp_solver.io.folder import FIGURES
 from fp_solver.io.result_file import AnyResult
 from fp_solver.io.sweep_result import SweepResult
 from fp_solver.particles.result import ParticleResult
@@ -33,6 +34,7 @@ def draw_all(result: AnyResult, folder: Path, animate: bool) -> list[Path]:
     paths = []
     with matplotlib.rc_context(STYLE):
         for name, figure in _figures(result):
+            assert name in FIGURES, "a later result would not move it aside"
             paths += [folder / f"{name}.png", folder / f"{name}.pdf"]
             figure.savefig(paths[-2], pil_kwargs={"compress_level": 3})
             figure.savefig(paths[-1])

@@ -5,7 +5,7 @@ from itertools import combinations
 from matplotlib.figure import Figure
 
 from fp_solver.analysis.states import StationaryState, SteadyResult
-from fp_solver.fem.snapshot import view_of
+from fp_solver.fem.views import view_of
 from fp_solver.plots.density import draw_curve
 from fp_solver.plots.maps import COLOUR_BAR, draw_map
 from fp_solver.plots.style import panel_list, panels

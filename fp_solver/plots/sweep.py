@@ -7,8 +7,8 @@ from matplotlib import colormaps
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from fp_solver.io.sweep_result import INCONSISTENT, OK, SweepResult
-from fp_solver.io.tidy import Record, main_columns, main_records
+from fp_solver.io.sweep_result import INCONSISTENT, OK, SweepResult, main_columns, main_records
+from fp_solver.model.records import Record
 from fp_solver.plots.maps import COLOUR_BAR
 from fp_solver.plots.style import DENSITY_COLOUR, panel_list
 

@@ -15,8 +15,7 @@ from fp_solver.evolution.result import Result
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.model.options import MeshOptions
-from fp_solver.particles.dynamics import Schedule
-from fp_solver.particles.pacing import interacts
+from fp_solver.particles.schedule import Schedule
 from fp_solver.particles.tempo import drives_may_jump
 from fp_solver.validation.features import Features
 from fp_solver.validation.law import finite_step_law, why_no_law
@@ -112,7 +111,7 @@ def expect(
                 "test. A shorter step would sharpen it."
             )
         scatter += doubt
-        size_bias = reference.bias() * size / count if interacts(case) else size_bias
+        size_bias = reference.bias() * size / count if case.interacts else size_bias
     unknown = np.where(features.too_few(size), np.nan, 0)
     if np.isnan(unknown).any():
         first = times[np.isnan(unknown).any(axis=1).argmax()]

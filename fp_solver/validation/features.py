@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fp_solver.evolution.diagnostics import covariance_column
+from fp_solver.evolution.columns import covariance_column
 from fp_solver.evolution.result import Result
 from fp_solver.model.arrays import Array
 from fp_solver.particles.drift import Drift

@@ -10,17 +10,19 @@ from time import perf_counter
 import numpy as np
 from scipy.special import xlogy
 
-from fp_solver.evolution.diagnostics import history_columns, moment_columns
+from fp_solver.evolution.columns import history_columns
+from fp_solver.evolution.diagnostics import moment_columns
 from fp_solver.evolution.result import Result
+from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.expectation import expectation
 from fp_solver.fem.fitting import pinned, plain_space
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.start import Start, prepare_start
-from fp_solver.fem.variation import Coupling, Variation
+from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.particles.dynamics import Schedule
+from fp_solver.particles.schedule import Schedule
 from fp_solver.validation.waves import Waves
 
 DEGREE = 16

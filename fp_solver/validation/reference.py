@@ -7,9 +7,10 @@ import numpy as np
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 from fp_solver.particles.drift import Drift
-from fp_solver.particles.dynamics import Schedule, Stop
+from fp_solver.particles.dynamics import Stop
 from fp_solver.particles.ensemble import BATCH, Ensemble, nanoseconds, stacked
 from fp_solver.particles.pacing import scheme_order, stiffness
+from fp_solver.particles.schedule import Schedule
 from fp_solver.particles.simulation import checked_sampler
 from fp_solver.particles.tempo import drives_may_jump
 from fp_solver.validation.features import Features

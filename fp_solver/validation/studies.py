@@ -12,10 +12,11 @@ from fp_solver.model.case import Case
 from fp_solver.model.convexity import why_not_convex
 from fp_solver.model.options import SCHEMES, ParticleOptions
 from fp_solver.particles.drift import Drift
-from fp_solver.particles.dynamics import Schedule, Stop
+from fp_solver.particles.dynamics import Stop
 from fp_solver.particles.ensemble import Ensemble, nanoseconds, stacked
 from fp_solver.particles.estimates import moments
-from fp_solver.particles.pacing import interacts, stiffness
+from fp_solver.particles.pacing import stiffness
+from fp_solver.particles.schedule import Schedule
 from fp_solver.particles.simulation import checked_sampler
 from fp_solver.validation.expected import solve_at
 from fp_solver.validation.law import finite_step_law
@@ -50,7 +51,7 @@ def convergence_study(case: Case, workers: int | None) -> dict[str, Any]:
         return float(np.sqrt(np.mean((differences / units) ** 2)))
 
     study = {"sampling": _fitted("count", COUNTS, [size(each.std(axis=0)) for each in wholes])}
-    if interacts(case):
+    if case.interacts:
         # Halving N adds the bias once more, and the shared noise cancels.
         halves = (run(replace(first, count=count, groups=2))[..., :-1] for count in COUNTS)
         biases = [

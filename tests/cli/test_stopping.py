@@ -167,7 +167,8 @@ def test_a_full_disk_leaves_the_last_checkpoint(moving, tmp_path):
         "result.h5",
         "summary.json",
     ]
-    assert error_of(fp.resume(out, {"solve.end_time": 5})) < 1e-6
+    reached = fp.load(out).history["time"].max(initial=0)
+    assert error_of(fp.resume(out, {"solve.end_time": reached + 5})) < 1e-6
 
 
 def test_the_lock_is_let_go(tmp_path):

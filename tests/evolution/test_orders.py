@@ -11,7 +11,8 @@ from fp_solver.evolution.radau import radau
 from fp_solver.evolution.stepper import Stepper
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.variation import Coupling, Variation
+from fp_solver.fem.coupling import Coupling
+from fp_solver.fem.variation import Variation
 
 CASE = fp.Case(
     variables=["x"],

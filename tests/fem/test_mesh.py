@@ -19,7 +19,7 @@ from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.flux import Transport, slopes_of
 from fp_solver.fem.layout import Layout, dolfinx_mesh
 from fp_solver.fem.mesh import MeshSpace
-from fp_solver.fem.mesh_refinement import split
+from fp_solver.fem.splitting import split
 from fp_solver.fem.team import ALONE
 from fp_solver.fem.tiled import TiledSpace
 

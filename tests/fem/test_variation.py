@@ -6,7 +6,7 @@ import pytest
 import fp_solver as fp
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.variation import Coupling
+from fp_solver.fem.coupling import Coupling
 
 SPACE = BoxSpace([Axis([-3, 0.2, 3], [22, 20]), Axis([-3.1, -0.5, 3], [19, 23])])
 DENSITY = np.exp(-2 * ((SPACE.points - [0.3, -0.2]) ** 2).sum(axis=1)) * 2 / np.pi

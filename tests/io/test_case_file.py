@@ -1,7 +1,7 @@
 import pytest
 
 import fp_solver as fp
-from fp_solver.io.case_file import parse_setting
+from fp_solver.io.keys import parse_setting
 
 
 @pytest.mark.parametrize(

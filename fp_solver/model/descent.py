@@ -9,7 +9,6 @@ import numpy as np
 from fp_solver.model.arrays import Array
 
 type Landscape = Callable[[Array], Array]  # of points shaped (..., d), and inf where undefined
-
 NEWTON_SHARES = np.array([0.1, 0.4, 1.0, 2.0, 3.0])
 
 
@@ -56,11 +55,13 @@ def descend(
     confine: Callable[[Array, Array], Array],
     flat: float | Array,
     most_steps: int = 80,
+    enough: Callable[[Array], Array] | None = None,
 ) -> tuple[Array, Array]:
     """The minima and their values. Each search ends when its neighbours are within `flat` of it.
 
     It takes the best of a Newton step and of those neighbours, so kinks and walls don't stop it.
-    `confine` takes points shaped (search, trial, d), and the searches' indices.
+    `confine` takes points shaped (search, trial, d), and the searches' indices. A search also ends
+    at a point that is far `enough`.
     """
     points, dimension = points.copy(), points.shape[1]
     steps = np.array(np.broadcast_to(steps, points.shape))
@@ -87,4 +88,12 @@ def descend(
         steps[active] *= growth[:, None]
         with np.errstate(invalid="ignore"):
             active = active[around.max(axis=1) - lowest[active] > flat[active]]
+        active = active[~enough(points[active])] if enough else active
     return points, lowest
+
+
+def dips_along(heights: Array) -> Array:
+    """Whether each entry is a local minimum along the first axis."""
+    dips = np.zeros(heights.shape, dtype=bool)
+    dips[1:-1] = (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:])
+    return dips
