@@ -26,9 +26,11 @@ class Arc:
     @cached_property
     def nodes(self) -> list[Point]:
         """At PLACES. The ends are not solved for again, as they may be critical."""
-        guesses = (blend(self.family, (0, 1), self._ends, place) for place in PLACES[1:-1])
-        inner = [correct(self.family, guess, self.heading(guess)) for guess in guesses]
-        return [self._ends[0], *inner, self.end]
+        return [self._ends[0], *map(self.solved_at, PLACES[1:-1]), self.end]
+
+    def solved_at(self, place: float) -> Point:
+        guess = blend(self.family, (0, 1), self._ends, place)
+        return correct(self.family, guess, self.heading(guess))
 
     def at(self, place: float) -> Point:
         return blend(self.family, PLACES, self.nodes, place)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import null_space
 
 from fp_solver.analysis.arc import Arc
 from fp_solver.analysis.bordered import (
@@ -25,6 +26,7 @@ from fp_solver.model.arrays import Array
 
 MOST_BRANCHES, MOST_STEPS = 40, 2000
 DEPARTURES = (0.05, 0.015, 0.15, 0.004)  # the first step from a branch point, as tried in turn
+BESIDE = 0.05  # in L1
 TRIES = 8  # directions for each dimension of a multiple eigenvalue
 
 
@@ -41,6 +43,7 @@ class Atlas:
         self.critical: list[Critical] = []
         self.sites: dict[Point, Critical] = {}  # for each branch's own copy of a critical state
         self.failures: list[str] = []
+        self.rings: list[Critical] = []  # branch points on a family of states at that one value
         self._slack, self._switched = float(np.clip(30 * family.tolerance, 2e-4, 1e-2)), 0
 
     def explore(self, state: Point) -> None:
@@ -71,12 +74,23 @@ class Atlas:
                 if len(points) > MOST_STEPS + (self.family.span.count or 0):
                     raise Stalled
         except Stalled:
+            if tip := self._tip_beside([start, *points][-1]):
+                return [*points, tip], False
             self.failures.append(
                 f"A branch could not be followed beyond {self._where([start, *points][-1])}. Its "
                 "states may cease to exist there, or be degenerate. Narrow the range, or loosen "
                 "solve.tolerance."
             )
         return points, False
+
+    def _tip_beside(self, point: Point) -> Point | None:
+        """Where several modes turn neutral, steps can't close in on a branch point."""
+        for site in (site for site in self.critical if site.multiplicity > 1):
+            if abs(site.point.share - point.share) < 1e-2 and self.family.same(
+                site.point, point, BESIDE
+            ):
+                return site.point
+        return None
 
     def _register(self, found: Critical) -> Point:
         family, value = self.family, self.family.span.value(found.point.share)
@@ -92,17 +106,21 @@ class Atlas:
 
     def _switch(self, site: Critical) -> None:
         family, point, left = self.family, site.point, False
+        if family.gains_symmetry(point, site.error):
+            self.rings.append(site)
+            return
         if site.is_tip:
             for share in (point.share - 0.02, point.share + 0.02):
                 with suppress(Lost, InputError):
                     if 0 <= share <= 1:
                         self._through(family.settle(family.place(point, point.trial.field, share)))
-        for vector in _ways_out(site):
+        for vector, others in _ways_out(site):
             way = direction_of(family, point, vector)
             for length in DEPARTURES:
                 with suppress(Lost, InputError):
-                    self._depart(point, way, length)
-                    left = True
+                    freed, left = self._depart(point, way, length, others), True
+                    if freed == len(others) > 0:  # a symmetry turns it into all the other ways
+                        return
                     break
         if not left:
             self.failures.append(
@@ -110,23 +128,29 @@ class Atlas:
                 "may be degenerate, with a whole family of states at that one value."
             )
 
-    def _depart(self, origin: Point, way: Direction, length: float) -> None:
+    def _depart(self, origin: Point, way: Direction, length: float, others: Array) -> int:
+        """Gives the number of continuous symmetries that the new branch breaks."""
         family = self.family
-        rough = correct(family, advance(family, origin, way, length), way.vector)
+        rough = advance(family, origin, way, length)
+        if len(others):  # with the key still critical, a first step would go far along those
+            rough = correct(family, rough, way.vector, others)
+        rough = correct(family, rough, way.vector)
         if np.linalg.norm(origin.chord(rough)) > 4 * length:
             raise Lost
+        freed = len(rough.feedback.symmetry_modes) - len(origin.feedback.symmetry_modes)
         if not 0 <= rough.share <= 1:
             if length > min(DEPARTURES) and 1e-6 < origin.share < 1 - 1e-6:
                 raise Lost
-            return
+            return freed
         if self._knows(rough):
-            return
+            return freed
         point, onward = arrive(family, rough, origin, length)
         # Otherwise it has already passed a fold.
         if onward.slope * (point.share - origin.share) <= 0 or point.margin < family.flat:
             raise Lost
         if not self._knows(point) and self._has_room():
             self._add([origin, point, *self._follow(point, onward)[0]])
+        return freed
 
     def _add(self, points: list[Point]) -> None:
         arcs = [Arc(self.family, *pair) for pair in pairwise(points)]
@@ -156,9 +180,11 @@ class Atlas:
         return f"{self.family.key} = {self.family.span.value(point.share):.8g}"
 
 
-def _ways_out(site: Critical) -> Iterator[Array]:
-    """Among the modes that are neutral there. At a multiple eigenvalue, Newton's method turns
-    each to the nearest of the few directions in which a branch leaves."""
+def _ways_out(site: Critical) -> Iterator[tuple[Array, Array]]:
+    """Directions among the modes that are neutral there, each with the other such modes.
+
+    Newton's method turns each to the nearest of the few directions in which a branch leaves.
+    """
     curvatures, vectors = site.point.modes
     neutral, count = vectors[np.argsort(abs(curvatures))[: site.multiplicity]], site.multiplicity
     mixtures = np.ones((1, 1))
@@ -171,4 +197,5 @@ def _ways_out(site: Critical) -> Iterator[Array]:
         vector = np.append(mixture @ neutral, 0)
         if not site.is_tip and site.heading is not None:
             vector -= (vector @ site.heading) * site.heading
-        yield from (vector, -vector)
+        others = null_space(mixture[None]).T @ neutral
+        yield from ((vector, others), (-vector, others))

@@ -55,14 +55,18 @@ def along_the_range(point: Point) -> Array:
     return np.append(np.zeros(point.trial.space.size), 1.0)
 
 
-def correct(family: Family, point: Point, normal: Array) -> Point:
-    """The state that steps at right angles to `normal` lead to, on the same mesh."""
+@np.errstate(over="ignore", invalid="ignore")
+def correct(family: Family, point: Point, normal: Array, held: Array | None = None) -> Point:
+    """The state that steps at right angles to `normal` lead to, on the same mesh.
+
+    Along the orthonormal rows of `held` it takes no step, and leaves the equation unsolved.
+    """
     normal, size = normal / np.linalg.norm(normal), np.inf
     for _ in range(MOST_STEPS):
         if size > 1e-4:
             induced, total = _sensitivity(family, point)
         residual, feedback, last = point.trial.residual, point.feedback, size
-        step = _solve(point, total, -feedback.weigh(residual), normal, 0.0)
+        step = _solve(point, total, -feedback.weigh(residual), normal, 0.0, held)
         change = residual + feedback.field(step[:-1]) + step[-1] * induced
         size = float(np.linalg.norm(step))
         if not size < 4 * LONGEST_STEP:
@@ -84,15 +88,20 @@ def _sensitivity(family: Family, point: Point) -> tuple[Array, Array]:
     return induced, induced + trial.temperature * (nudged.heights - trial.heights) / nudge
 
 
-def _solve(point: Point, total: Array, load: Array, normal: Array, along: float) -> Array:
+def _solve(
+    point: Point, total: Array, load: Array, normal: Array, along: float, held: Array | None = None
+) -> Array:
     """By Galerkin's method, in a Krylov space that grows by the residual."""
     feedback = point.feedback
     push, across = feedback.weigh(total), feedback.project(normal[:-1])
+    if not np.isfinite(np.linalg.norm(push) + np.linalg.norm(load)):
+        raise Lost
+    held = np.empty((0, len(push))) if held is None else held
     starts = [x / size for x in (push, across, load) if (size := np.linalg.norm(x)) > 1e-100]
     basis = images = np.empty((0, len(push)))
     block = np.reshape(starts, (-1, len(push)))
     while True:
-        block = orthonormal(feedback.project(block), basis, 1e-7, feedback.team)
+        block = orthonormal(feedback.project(block), np.vstack([held, basis]), 1e-7, feedback.team)
         if len(block):
             basis, images = np.vstack([basis, block]), np.vstack([images, block + feedback(block)])
         matrix = np.block(
@@ -102,6 +111,7 @@ def _solve(point: Point, total: Array, load: Array, normal: Array, along: float)
         inverses = (sizes > MARGINAL) / np.maximum(sizes, MARGINAL)
         answer = right.T @ (inverses * (left.T @ np.append(basis @ load, along)))
         residual = load - answer[:-1] @ images - answer[-1] * push
+        residual -= held @ residual @ held
         size = np.linalg.norm(residual)
         if size <= SOLVED * np.linalg.norm(answer) or not len(block) or len(basis) > MOST_VECTORS:
             return np.append(answer[:-1] @ basis, answer[-1])

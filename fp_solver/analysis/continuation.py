@@ -4,22 +4,20 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from fp_solver.analysis.atlas import Atlas
 from fp_solver.analysis.critical import LEEWAY, Critical, size_of
 from fp_solver.analysis.crossings import find_crossings
 from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.analysis.family import Family, Point
+from fp_solver.analysis.grounds import motions_of
 from fp_solver.analysis.mesh_settling import make_settler
 from fp_solver.analysis.settling import Lost
 from fp_solver.analysis.stationary import find_stationary, sound_moments
 from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem.expectation import observe
-from fp_solver.fem.moments import moments
+from fp_solver.fem.moments import moments, order_parameters
 from fp_solver.fem.snapshot import snapshot_of
-from fp_solver.fem.space import integral
 from fp_solver.model.case import Case
 from fp_solver.model.ranges import Range
 
@@ -48,6 +46,11 @@ def find_branches(case: Case, key: str, span: Range) -> BranchesResult:
         for site in atlas.critical
     ]
     sites += find_crossings(atlas)
+    notes += dict.fromkeys(
+        f"At {key} = {span.value(round(site.point.share, 6)):.6g} the problem gains a continuous "
+        "symmetry. The family of states that it makes there is no branch, and is not listed."
+        for site in atlas.rings
+    )
     sites.sort(key=lambda pair: pair[0].point.share)
     points = [(k, point) for k, branch in enumerate(atlas.branches) for point in branch.points]
     worst = max((point.error for _, point in points if point not in atlas.sites), default=0)
@@ -87,8 +90,9 @@ def _search(family: Family, shares: tuple[float, ...]) -> tuple[list[Point], lis
             refusal = refusal or error
             notes.append(f"{where}{error}")
             continue
-        if convex and not found.convex:
-            family.motions, convex = settler.motions, False
+        if not groups:  # even if it is convex here, since it may not be between these values
+            family.motions = motions_of(settler)
+        convex &= found.convex
         notes += [where + note for note in found.notes]
         groups.append([Point(state.trial, share) for state in found.states])
     states = [
@@ -169,17 +173,12 @@ def _measures(family: Family, point: Point) -> dict[str, Any]:
     space, snapshot = trial.space, snapshot_of(trial.space, trial.density)
     mean, covariance = moments(space, trial.density)
     sound = sound_moments(trial, family.tolerance)
-    order = {}
-    for k in np.flatnonzero(case.box.periodic).tolist():
-        angles = 2 * np.pi * space.points[:, k] / np.ptp(case.box.bounds[k])
-        parts = (integral(space, trial.density * wave(angles)) for wave in (np.cos, np.sin))
-        order[case.variables[k]] = float(np.hypot(*parts))
     return {
         "free_energy": trial.free_energy,
         "energies": trial.energies,
         "differential_entropy": -trial.energies["entropy"] / trial.temperature,
         "mean": mean.tolist() if sound > 0 else None,
         "covariance": covariance.tolist() if sound > 1 else None,
-        "order": order,
+        "order": order_parameters(case, space, trial.density),
         "observables": observe(case, snapshot, family.tolerance),
     }

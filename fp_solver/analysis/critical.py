@@ -52,9 +52,7 @@ def locate(arc: Arc, turns: bool) -> Critical:
         if turns:
             test = shares.deriv()
         else:
-            test = interpolant(
-                places, [np.append(x.modes[0], [1] * (mode + 1))[mode] for x in points]
-            )
+            test = interpolant(places, [x.curvatures(mode + 1)[mode] for x in points])
         if not -0.5 < (place := root_near(test, near)) < 1.5:
             raise Lost
         return place, family.span.value(shares(place))
@@ -86,6 +84,9 @@ def locate(arc: Arc, turns: bool) -> Critical:
         raise Lost
     point, heading = _interpolated(family, places, rich, place)
     if turns and crossing:
+        # With a second neutral mode, the step has strayed between branches that meet nearby.
+        if (abs(point.modes[0]) < 10 * family.flat).sum() > 1:
+            raise Lost
         return Critical("fold", point, error)
     multiplicity = len(crossing) or int((abs(point.modes[0]) < max(1e-5, 10 * family.flat)).sum())
     if not multiplicity:
@@ -117,6 +118,5 @@ def _interpolated(
     rougher = blend(family, places[1:-1], points[1:-1], place)
     error = point.trial.distance(rougher.trial) + sum(space.unresolved(point.trial.density))
     heading = point.chord(points[4]) - point.chord(points[3])
-    return Point(point.trial, point.share, SAFETY * error + ROUND_OFF), heading / np.linalg.norm(
-        heading
-    )
+    heading /= np.linalg.norm(heading)
+    return Point(point.trial, point.share, SAFETY * error + ROUND_OFF), heading

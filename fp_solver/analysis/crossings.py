@@ -42,11 +42,12 @@ def find_crossings(atlas: Atlas) -> Iterator[tuple[Critical, list[int]]]:
     for one, other in combinations(phases, 2):
         low = max(one.ends[0].share, other.ends[0].share)
         high = min(one.ends[1].share, other.ends[1].share)
-        if high - low < 1e-9:
-            continue
         try:
-            for share, slope in _sign_changes(family, one, other, low, high):
-                point, error = _sharpened(family, one, other, share, slope)
+            found = _meetings(atlas, one, other)
+            if not found and high - low > 1e-9:
+                changes = _sign_changes(family, one, other, low, high)
+                found = [_sharpened(family, one, other, *change) for change in changes]
+            for point, error in found:
                 level = point.trial.free_energy - _noise(family, point)
                 rest = (x.level(point.share) for x in phases if x not in (one, other))
                 kind = "first_order" if min(rest, default=np.inf) > level else "metastable_crossing"
@@ -83,6 +84,22 @@ def _phases(atlas: Atlas) -> list[Phase]:
             if stable and not any(mirrors(phase, known) for known in phases):
                 phases.append(phase)
     return phases
+
+
+def _meetings(atlas: Atlas, one: Phase, other: Phase) -> list[tuple[Point, float]]:
+    """Where one ends and the other begins, at two states that a symmetry of that value relates."""
+    family, found = atlas.family, []
+    for ends in ((one.ends[1], other.ends[0]), (one.ends[0], other.ends[1])):
+        here, there = (atlas.sites.get(end) for end in ends)
+        if here in atlas.rings and there in atlas.rings and here and there and here is not there:
+            values, levels = np.transpose(
+                [(family.span.value(end.share), end.trial.free_energy) for end in ends]
+            )
+            close = np.ptp(values) <= 10 * (here.error + there.error)
+            if close and np.ptp(levels) < _noise(family, here.point):
+                best = min(here, there, key=lambda site: site.error)
+                found.append((best.point, best.error))
+    return found
 
 
 def _noise(family: Family, point: Point) -> float:

@@ -58,7 +58,8 @@ class BranchesResult:
 
     def to_dataframe(self) -> Any:
         """What branches.csv holds, as a pandas.DataFrame: a row a point."""
-        return record_frame(self.records())
+        # Nullable, since a critical point has neither, and the column should still select rows.
+        return record_frame(self.records()).astype({"stable": "boolean", "unstable_modes": "Int64"})
 
     def to_xarray(self, count: int | None = None, /, **coordinates: Any) -> Any:
         """The densities over `point` and the variables, on a grid as for `Result.to_xarray`."""

@@ -19,7 +19,7 @@ from fp_solver.evolution.estimate import ErrorEstimate
 from fp_solver.evolution.march import March, Moment
 from fp_solver.evolution.passes import FINEST, start_of
 from fp_solver.fem.expectation import observe
-from fp_solver.fem.moments import moments
+from fp_solver.fem.moments import moments, order_parameters
 from fp_solver.fem.policy import choose_resolution, require_solvable
 from fp_solver.fem.snapshot import snapshot_of
 from fp_solver.fem.team import Team
@@ -175,6 +175,7 @@ def _describe(case: Case, rest: _Rest, rates: bool, tolerance: float) -> Station
         dual_objective=None,
         observables=observe(case, snapshot, tolerance),
         snapshot=snapshot.whole(),
+        order=order_parameters(case, space, density),
         mean_velocity=velocity,
         entropy_production=flow.get("entropy_production"),
         exit_rates=exit_rates,

@@ -18,7 +18,7 @@ from fp_solver.fem.coupling import Coupling
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
-from fp_solver.model.motions import no_motions
+from fp_solver.model.motions import find_motions, no_motions
 from fp_solver.model.ranges import Range, coupling_mentions
 from fp_solver.model.terms import Potential
 
@@ -43,6 +43,10 @@ class Point:
         strengths, vectors = self.feedback.modes()
         return 1 + strengths, vectors
 
+    def curvatures(self, count: int) -> Array:
+        """The lowest so many, with 1 for any above that."""
+        return np.append(self.modes[0], np.ones(count))[:count].clip(max=1)
+
     @property
     def margin(self) -> float:
         """How far it is from a bifurcation."""
@@ -65,7 +69,10 @@ class Family:
         self.settler = lru_cache(4)(self._settler)
 
     def _case(self, share: float) -> Case:
-        base, value = self._base, self.span.value(share)
+        return self._with_value(self.span.value(share))
+
+    def _with_value(self, value: float) -> Case:
+        base = self._base
         if self._parameter:
             return replace(base, parameters={**base.parameters, self._parameter: value})
         changes: dict[str, Any] = {self.key: value}
@@ -84,6 +91,7 @@ class Family:
 
     def place(self, near: Point, field: Array, share: float) -> Point:
         """On the mesh of `near`."""
+        share = 0.0 if abs(share) < 1e-20 else share  # the key may be invalid just below its range
         variation, case = near.trial.variation, self.case(share)
         space = variation.space
         if share != near.share and self._moves_coupling:
@@ -125,6 +133,15 @@ class Family:
             raise Lost
         return self._fit_for_modes(trial.space)
 
+    def gains_symmetry(self, point: Point, error: float) -> bool:
+        """Whether it can slide at a round value of the key near its own, as when a field is 0."""
+        value, trial = self.span.value(point.share), point.trial
+        rounded = (round(value, digits) for digits in range(17))
+        value = next((x for x in rounded if abs(x - value) <= 10 * error), value)
+        motions = find_motions(self._with_value(value), trial.space.bounds)
+        freed = Feedback(Trial(trial.variation, trial.temperature, trial.field, motions))
+        return len(freed.symmetry_modes) > len(point.feedback.symmetry_modes)
+
     def same(self, one: Point, other: Point, slack: float) -> bool:
         """Whether they are one state, or a continuous symmetry makes them so."""
         if not len(self.motions):
@@ -149,8 +166,4 @@ class Family:
 
 def _with_degrees(space: BoxSpace, rise: int, least: int) -> BoxSpace:
     axes = [x.with_cells(x.edges, np.maximum(x.degrees + rise, least)) for x in space.axes]
-    return (
-        space
-        if sum(x.size for x in axes) == sum(space.shape) and not rise
-        else space.with_axes(axes)
-    )
+    return space.with_axes(axes)

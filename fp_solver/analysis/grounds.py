@@ -46,7 +46,7 @@ class Ground:
 def box_ground(settler: Settler) -> tuple[Trial | None, Ground]:
     """With a first minimum, if one was found."""
     case, bounds, accuracy = settler.case, settler.bounds, ACCURACY[settler.case.dimension]
-    settler.motions = find_motions(case, bounds)
+    settler.motions = motions_of(settler)
     make_room_for_waves(settler)
     try:
         first, _ = settler.adapt(settler.first(), accuracy, descend=True)
@@ -78,7 +78,7 @@ def box_ground(settler: Settler) -> tuple[Trial | None, Ground]:
 def mesh_ground(settler: MeshSettler) -> tuple[Trial, Ground]:
     case, accuracy = settler.case, ACCURACY[settler.case.dimension]
     patches = settler.patches(accuracy)
-    settler.motions = find_motions(case, settler.bounds, _tangent_motions(settler), patches.points)
+    settler.motions = motions_of(settler)
     first, _ = settler.adapt(settler.first(), accuracy, descend=True)
     width, temperature = _peak_width(first), case.temperature
     widest = width.min() * patches.degree / (1 - 0.25 * np.log10(accuracy))
@@ -91,6 +91,13 @@ def mesh_ground(settler: MeshSettler) -> tuple[Trial, Ground]:
     variation = Coupling(case, accuracy).on(patches, np.array([1 / np.prod(2 * width)]))
     blank = Trial(variation, temperature, np.zeros(patches.size), settler.motions)
     return first, Ground(blank, settler.bounds, _scattered_wells(patches, variation.fixed), width)
+
+
+def motions_of(settler: Settler) -> Motions:
+    if not isinstance(settler, MeshSettler):
+        return find_motions(settler.case, settler.bounds)
+    inside = settler.patches(ACCURACY[settler.case.dimension]).points
+    return find_motions(settler.case, settler.bounds, _tangent_motions(settler), inside)
 
 
 def _tangent_motions(settler: MeshSettler) -> Motions:

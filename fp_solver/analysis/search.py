@@ -49,7 +49,9 @@ def find_states(settler: Settler) -> tuple[list[Settled], list[str]]:
         notes.append(f"The search stopped after {MOST_STATES} states. There may be more.")
     census, states = Census(case.box, settler.motions, search.bounds, SAME), []
     candidates = [(compact(settler, t), search.is_minimum(t)) for t in search.census.trials]
-    for trial, descend in [*([(first, True)] if first else []), *candidates]:
+    if first:  # a descent from a symmetric start may have come to rest on a saddle
+        candidates.insert(0, (first, Feedback(first).modes()[0].min(initial=0) > -1))
+    for trial, descend in candidates:
         with suppress(Lost):
             settled = settler.settle(settler.cool(trial, descend), descend)
             if census.add(settled.trial):

@@ -172,15 +172,17 @@ class Settler:
         self, trial: Trial, accuracy: float, descend: bool, carry: Carrier | None = None
     ) -> tuple[Trial, bool]:
         """Solves on each mesh in turn, until one holds its own solution, or what `carry` gives."""
-        escapes, drift = 0, 0
+        escapes = drift = meshes = 0
 
         def heights(space: BoxSpace) -> Array:
-            nonlocal trial, escapes, drift
+            nonlocal trial, escapes, drift, meshes
             if carry:
                 return (trial := carry(space)).heights
             moved = trial if space is trial.space else self.move(trial, space, rough=True)
             trial = self._solve(moved, max(np.sqrt(accuracy) / 30, accuracy), descend).trial
-            if not self.confined or not descend:
+            meshes += 1
+            # A repulsion can outgrow a potential that confines.
+            if not self.confined or not descend or meshes > MOST_ESCAPES:
                 leaking = space.unresolved(trial.density)[1] > 1e-3
                 drift += leaking
                 escapes = 0 if self.lookout(trial).confines(space.bounds) else escapes + 1

@@ -36,6 +36,7 @@ class StationaryState:
     dual_objective: float | None
     observables: Mapping[str, float]
     snapshot: Snapshot = field(repr=False)
+    order: Mapping[str, float] = field(default_factory=dict)  # by periodic variable
     mean_velocity: list[float] | None = None  # under a force
     entropy_production: float | None = None
     exit_rates: Mapping[str, float] | None = None  # by absorbing boundary, a survivor

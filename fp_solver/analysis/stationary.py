@@ -16,7 +16,7 @@ from fp_solver.analysis.trial import Trial
 from fp_solver.errors import InputError
 from fp_solver.fem import indicators
 from fp_solver.fem.expectation import observe
-from fp_solver.fem.moments import moments
+from fp_solver.fem.moments import moments, order_parameters
 from fp_solver.fem.team import ALONE, Team
 from fp_solver.model.case import Case, Unstated
 from fp_solver.model.convexity import why_not_convex
@@ -158,4 +158,5 @@ def _describe(
         dual_objective=dual if convex else None,
         observables=observe(settler.case, state.snapshot, settler.accuracy),
         snapshot=state.snapshot.whole(),
+        order=order_parameters(settler.case, trial.space, trial.density),
     )

@@ -16,6 +16,11 @@ CREEP = 0.02  # the step that nearing a bifurcation may shorten it to
 MOST_BEND = 0.35  # radians in a step
 MOST_DRIFT = 0.25  # of a curvature in a step, relative to it if it is above 1
 MOST_MISSES = 4  # steps in a row that are tried again because they miss the tolerance
+WATCHED = 50  # curvatures
+NEAR_ZERO = 0.1  # a curvature below this may cross zero and come back within a step
+RUNAWAY = (
+    16  # a state this much wider than the first, with the key all but still, is on its way out
+)
 DEFAULT_COUNT = {1: 31, 2: 13, 3: 7}
 
 
@@ -27,7 +32,12 @@ def trace(family: Family, point: Point, way: Direction) -> Iterator[Point | Crit
     """What follows `point`, up to an end of the range or the tip of a pitchfork."""
     count = family.span.count or DEFAULT_COUNT[point.trial.space.dimension]
     stride, length, misses = 1 / max(count - 1, 4), FIRST, 0
-    while point.share != float(way.slope > 0):
+    widest, steepest = RUNAWAY * np.ptp(point.trial.space.bounds, axis=1), 0.0
+    while remaining := abs(point.share - float(way.slope > 0)):
+        wide = (np.ptp(point.trial.space.bounds, axis=1) > widest).any()
+        steepest = max(steepest, abs(way.slope))
+        if wide and abs(way.slope) < min(remaining / 100, steepest / 10):
+            raise Stalled
         length = min(length, LONGEST, stride / (abs(way.slope) + 1e-300))
         try:
             after, onward, bend = _step(family, point, way, length)
@@ -45,6 +55,9 @@ def trace(family: Family, point: Point, way: Direction) -> Iterator[Point | Crit
                 if vague > max(LEEWAY * family.tolerance, 1e-7):
                     raise Lost
                 missed = (missed and not found.is_tip) or vague > LEEWAY * family.tolerance
+            elif dip := _dip(Arc(family, point, after)):
+                length *= dip
+                continue
             if missed and (misses := misses + 1) <= MOST_MISSES:
                 raise Lost
         except (Lost, InputError):
@@ -62,6 +75,19 @@ def trace(family: Family, point: Point, way: Direction) -> Iterator[Point | Crit
             ahead = 1.4 * after.margin / (point.margin - after.margin)
             growth = min(growth, max(ahead, CREEP / length))
         point, way, length, misses = after, onward, length * growth, 0
+
+
+def _dip(arc: Arc) -> float | None:
+    """The place at which a curvature comes far nearer to zero than at either end, or crosses it."""
+    if min(arc.start.margin, arc.end.margin) > NEAR_ZERO:
+        return None
+    first, middle, last = (x.curvatures(WATCHED) for x in (arc.start, arc.solved_at(0.5), arc.end))
+    places = np.linspace(0, 1, 41)[1:-1, None]
+    bulges = 4 * places * (1 - places) * (middle - (first + last) / 2)
+    least = np.minimum(abs(first), abs(last)).clip(arc.family.flat)
+    shares = np.sign(first) * (first + places * (last - first) + bulges) / least
+    shares[:, least <= 10 * arc.family.flat] = 1
+    return float(places[shares.min(axis=1).argmin(), 0]) if shares.min() < 0.5 else None
 
 
 def arrive(family: Family, rough: Point, origin: Point, length: float) -> tuple[Point, Direction]:
@@ -93,7 +119,7 @@ def _step(
     chord = -after.chord(family.carry(point, after.trial.space))
     if onward.vector @ chord < np.cos(MOST_BEND) * np.linalg.norm(chord):
         raise Lost
-    before, now = (np.append(x.modes[0], np.ones(50))[:50].clip(max=1) for x in (point, after))
+    before, now = point.curvatures(WATCHED), after.curvatures(WATCHED)
     if (abs(now - before) > MOST_DRIFT * np.maximum(abs(before), 1)).any():
         raise Lost
     return after, onward, bend

@@ -10,6 +10,7 @@ from fp_solver.analysis.sobolev import LsiResult
 from fp_solver.analysis.states import StationaryState, SteadyResult
 from fp_solver.api.selection import (
     Variables,
+    chosen_column,
     chosen_density,
     places_in_frame,
     places_of,
@@ -19,8 +20,10 @@ from fp_solver.api.selection import (
 from fp_solver.errors import InputError, suggest
 from fp_solver.evolution.result import NO_CURRENT, Result
 from fp_solver.fem.snapshot import Snapshot
+from fp_solver.io.sweep_result import SweepResult
 from fp_solver.model.times import saved_time
 from fp_solver.particles.result import ParticleResult
+from fp_solver.validation.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -197,25 +200,54 @@ def plot_histogram(
 
 
 def plot_branches(
-    result: BranchesResult, column: str | None = None, *, ax: "Axes | None" = None
+    result: BranchesResult,
+    column: str | None = None,
+    *,
+    ax: "Axes | None" = None,
+    color: Any = None,
 ) -> "Axes":
     """A bifurcation diagram, with a legend of the critical values.
 
     `column` is one of branches.csv: by default the first variable's mean, or on a circle its order.
+    With a `color`, all the branches have it, so that two diagrams can share the axes.
     """
     from fp_solver.plots import branches, canvas
 
     require_kind(result, "plot_branches", BranchesResult)
     titles = branches.column_titles(result)
-    known = dict.fromkeys(
-        k for row in result.records() for k, x in row.items() if isinstance(x, int | float)
-    )
-    column = next(iter(titles)) if column is None else column
-    if not isinstance(column, str) or column not in known | titles:
-        raise InputError(f"The branches have no column '{column}'. {suggest(str(column), known)}")
+    column = chosen_column(column, next(iter(titles)), result.records())
     with canvas.canvas(ax) as axes:
-        branches.draw_branches(axes, result, column)
-        branches.draw_key(axes, result)
+        branches.draw_branches(axes, result, column, color)
+        branches.draw_key(axes, result, color)
         axes.set_ylabel(titles.get(column, column), parse_math=False)
+        axes.legend()
+    return axes
+
+
+def plot_sweep(
+    result: SweepResult, column: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """A column of sweep.csv against the keys: by default the first that the figure shows."""
+    from fp_solver.plots import canvas, sweep
+
+    require_kind(result, "plot_sweep", SweepResult)
+    drawing = sweep.SweepDrawing(result)
+    column = chosen_column(column, drawing.columns[0], [each[0] for each in drawing.records])
+    with canvas.canvas(ax) as axes:
+        drawing.draw(axes, column, key=True)
+    return axes
+
+
+def plot_verdict(
+    verdict: Verdict, moment: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """A moment's error over time, with its two biases and its band: by default the first mean."""
+    from fp_solver.plots import canvas
+    from fp_solver.plots.verdict import draw_moment
+
+    require_kind(verdict, "plot_verdict", Verdict)
+    moment = chosen_column(moment, next(iter(verdict.moments)), [dict.fromkeys(verdict.moments, 0)])
+    with canvas.canvas(ax) as axes:
+        draw_moment(axes, verdict, moment)
         axes.legend()
     return axes

@@ -16,6 +16,8 @@ from fp_solver.api.panels import (
     plot_histogram,
     plot_history,
     plot_predictor,
+    plot_sweep,
+    plot_verdict,
 )
 from fp_solver.api.particles import finite_step, simulate, validate
 from fp_solver.api.resume import resume
@@ -84,6 +86,8 @@ __all__ = [
     "plot_histogram",
     "plot_history",
     "plot_predictor",
+    "plot_sweep",
+    "plot_verdict",
     "resume",
     "save",
     "simulate",

@@ -37,6 +37,15 @@ def chosen_density(source: Any, time: float | None, index: int | None) -> Snapsh
     return source.snapshot if isinstance(source, StationaryState) else source
 
 
+def chosen_column(column: Any, default: str, records: Sequence[Mapping[str, Any]]) -> str:
+    known = dict.fromkeys(
+        k for row in records for k, x in row.items() if isinstance(x, int | float)
+    )
+    if column not in (None, default, *known):
+        raise InputError(f"The result has no column '{column}'. {suggest(str(column), known)}")
+    return column or default
+
+
 def places_of(
     variables: Variables, names: Sequence[str], style: Mapping[str, Any] | None = None
 ) -> list[int]:

@@ -9,6 +9,9 @@ MOST_ROWS, MOST_FAILURES = 40, 5
 
 def print_sweep(result: SweepResult) -> None:
     columns, counted = main_columns(result), result.command == "steady"
+    # A point that missed may have stopped early, and the end itself may be swept.
+    ends = {main_records(result, row)[0].get("time") for row in result.rows} - {None}
+    columns = ["time"] * (len(ends) > 1) + columns
     table = [[*result.over, *["states"] * counted, *columns, "status"]]
     for row in result.rows[:: 1 + (len(result.rows) - 1) // MOST_ROWS]:
         record = main_records(result, row)[0]

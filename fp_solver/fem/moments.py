@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fp_solver.fem.space import Space
+from fp_solver.fem.space import Space, integral
 from fp_solver.model.arrays import Array
+from fp_solver.model.case import Case
 
 REPRESENTATIVES = 64
 
@@ -20,6 +21,15 @@ def moments(space: Space, density: Array) -> tuple[Array, Array]:
     shift = team.sum(offsets @ masses)
     offsets -= shift[:, None]
     return origin + shift, team.sum(offsets * masses @ offsets.T)
+
+
+def order_parameters(case: Case, space: Space, density: Array) -> dict[str, float]:
+    """For each periodic variable, the size of the first Fourier mode."""
+    order = {}
+    for k in np.flatnonzero(case.box.periodic).tolist():
+        wave = np.exp(2j * np.pi * space.points[:, k] / np.ptp(case.box.bounds[k]))
+        order[case.variables[k]] = float(abs(integral(space, density * wave)))
+    return order
 
 
 def representatives(points: Array, masses: Array) -> tuple[Array, Array]:

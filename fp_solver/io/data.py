@@ -11,7 +11,7 @@ import numpy as np
 from fp_solver.errors import InputError
 from fp_solver.io.delimited import DelimitedTable, folded
 from fp_solver.io.files import require_file
-from fp_solver.model.arrays import Array, numbers
+from fp_solver.model.arrays import Array, as_typed, numbers
 from fp_solver.model.formula import Formula
 
 MOST_BYTES = 1e9
@@ -80,15 +80,6 @@ def _within_ends(values: Array, label: str) -> Array:
     if not wide.ndim or not wide.size:
         return wide
     return wide.clip(as_typed(values.min(axis=0)), as_typed(values.max(axis=0)))
-
-
-def as_typed(values: Array) -> Array:
-    """Single precision as the decimals that it stands for: 0.1, and not 0.10000000149."""
-    values = np.asarray(values)
-    if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
-        return values
-    distinct, places = np.unique(values, return_inverse=True)
-    return np.asarray(distinct.astype(str).astype(float)[places]).reshape(values.shape)
 
 
 def match_column(name: str, table: Mapping[str, Array], path: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
@@ -19,6 +19,7 @@ SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 is a thousand to some
 GROUPED_BY_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # and so is 1.234
 INDEX = re.compile(r"|Unnamed: [\d.]+|index|level_\d|\.\.\.1")  # as pandas and R head row labels
+TRUTHS = {"TRUE": 1.0, "True": 1.0, "true": 1.0, "FALSE": 0.0, "False": 0.0, "false": 0.0}
 ABSENT = ("", "nan", "-nan", "na")
 
 type Row = tuple[int, list[str]]  # its line number and its cells
@@ -36,6 +37,8 @@ class DelimitedTable(Mapping[str, Array]):
         rows = list(self._split(self._separator))
         header_line, self.names = _find_header(rows[:HEADER_WITHIN], wanted)
         self._rows = [row for row in rows if row[0] > header_line and _is_content(row[1])]
+        if self.names and folded(self.names[0]) not in map(folded, wanted):
+            self._check_comments(row for row in rows if row[0] > header_line)
         if not self._rows:
             raise InputError(f"{path} has no rows of numbers. Give a header, then a row a point.")
         self.width = len(self.names) or len(self._rows[0][1])
@@ -82,7 +85,7 @@ class DelimitedTable(Mapping[str, Array]):
         label = f"column '{self.names[index]}'" if self.names else f"column {index + 1}"
         cells = [row[index] if index < len(row) else "" for _, row in self._rows]
         self._check_marks(cells, label)
-        values = np.array([_number(cell) for cell in cells])
+        values = np.array([TRUTHS[cell] if cell in TRUTHS else _number(cell) for cell in cells])
         bad = np.flatnonzero(~np.isfinite(values)).tolist()
         if bad := [k for k in bad if not (allow_absent and cells[k].casefold() in ABSENT)]:
             found = f"'{cells[bad[0]][:40]}'" if cells[bad[0]] else "an empty cell (NaN)"
@@ -125,8 +128,10 @@ class DelimitedTable(Mapping[str, Array]):
     def _find_separator(self) -> str:
         """The first that parts most of the leading rows into cells, with a number among them."""
         for separator in SEPARATORS:
-            rows = islice(self._split(separator), 4 * HEADER_WITHIN)
-            content = [cells for _, cells in rows if _is_content(cells)]
+            rows = [cells for _, cells in islice(self._split(separator), 4 * HEADER_WITHIN)]
+            content = list(filter(_is_content, rows))
+            if not any(_is_number(cell) for cells in content for cell in cells):
+                content = rows  # whose labels may all begin with #
             parted = [len(cells) > 1 and any(map(_is_number, cells)) for cells in content]
             if sum(parted[len(parted) // 2 :]) > len(parted) / 4:
                 return separator
@@ -146,6 +151,17 @@ class DelimitedTable(Mapping[str, Array]):
             raise InputError(
                 f"{self._path}, line {reader.line_num}: {error}. Check its quotes."
             ) from None
+
+    def _check_comments(self, rows: Iterable[Row]) -> None:
+        """A first column that is not read may hold labels, such as #2."""
+        for number, cells in rows:
+            line = self._lines[number - 1].lstrip(' "')
+            full = len(cells) == len(self.names) and any(map(_is_number, cells[1:]))
+            if full and not _is_content(cells) and not line.startswith("# "):
+                raise InputError(
+                    f"{self._path}, line {number}: '{cells[0][:40]}' could be a row's label, or "
+                    "begin a comment. Remove the # to keep the row, or put a space after it."
+                )
 
     def _check_rows(self) -> None:
         for number, cells in self._rows:

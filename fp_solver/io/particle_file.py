@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, as_typed, match_column, read_arrays
+from fp_solver.io.data import ARRAY_SUFFIXES, MOST_BYTES, match_column, read_arrays
 from fp_solver.io.delimited import DelimitedTable
 from fp_solver.io.files import require_file
 from fp_solver.io.result_file import read_result, result_path
-from fp_solver.model.arrays import Array
+from fp_solver.model.arrays import Array, as_typed
 from fp_solver.particles.result import ParticleResult
 
 KEYS = ("times", "positions", "step")

@@ -90,7 +90,9 @@ def observations(result: SweepResult, row: Record) -> list[Record]:
 
 def main_columns(result: SweepResult) -> list[str]:
     case = result.case
-    means = [f"mean_{name}" for name in case.variables[:2]]
+    circular = case.box.periodic & (result.command == "steady")
+    pairs = zip(case.variables[:2], circular, strict=False)
+    means = [f"order_{name}" if periodic else f"mean_{name}" for name, periodic in pairs]
     means += [f"observables_{name}" for name in list(case.observables)[:2]]
     spread = "covariance_{0}_{0}".format(case.variables[0])
     return {

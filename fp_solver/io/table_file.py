@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError, suggest
-from fp_solver.io.data import ARRAY_SUFFIXES, as_typed, match_column, read_arrays
+from fp_solver.io.data import ARRAY_SUFFIXES, match_column, read_arrays
 from fp_solver.io.delimited import INDEX, DelimitedTable, as_name
-from fp_solver.model.arrays import Array, numbers
+from fp_solver.model.arrays import Array, as_typed, numbers
 from fp_solver.model.case import Case
 from fp_solver.model.table import tabulated
 

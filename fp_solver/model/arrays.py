@@ -69,3 +69,12 @@ def plain(values: Any) -> Any:
 def gauss_rule(count: int) -> tuple[Array, Array]:
     points, weights = legendre.leggauss(count)
     return (points + 1) / 2, weights / 2
+
+
+def as_typed(values: Array) -> Array:
+    """Single precision as the decimals that it stands for: 0.1, and not 0.10000000149."""
+    values = np.asarray(values)
+    if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
+        return values
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.asarray(distinct.astype(str).astype(float)[places]).reshape(values.shape)

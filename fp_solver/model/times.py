@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.errors import InputError
-from fp_solver.model.arrays import number, numbers
+from fp_solver.model.arrays import as_typed, number, numbers
 
 MAX_SAVED_TIMES = 10_000
 DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
@@ -14,6 +14,8 @@ DEFAULT_TIMES = (0.0, 0.1, 0.3, 1.0)  # as shares of the end time
 
 def times_to_save(given: Any, end_time: float | None) -> tuple[float, ...]:
     times = None if given is None else numbers(given, "solve.times").ravel()
+    if isinstance(given, np.ndarray):
+        times = as_typed(given).ravel().astype(float)
     if end_time is None and (times is None or not times.size):
         return ()
     last = end_time if end_time is not None or times is None else times.max()

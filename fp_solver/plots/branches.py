@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.model.records import Record, flattened
-from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR, panel_list
+from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR, panels
 
 MARKS = {"fold": ("s", "0.15"), "branch_point": ("o", "0.15")}
 MOST_LISTED = 6
@@ -16,8 +16,8 @@ MOST_LISTED = 6
 
 def branches_figure(result: BranchesResult) -> Figure:
     titles = column_titles(result)
-    figure, (*panels, key) = panel_list(len(titles) + 1, 2.3, 2.1, 0.1)
-    for axes, (column, title) in zip(panels, titles.items(), strict=True):
+    figure, ((*diagrams, key),) = panels(1, len(titles) + 1, 2.3, 2.1, 0.1)
+    for axes, (column, title) in zip(diagrams, titles.items(), strict=True):
         draw_branches(axes, result, column)
         axes.set_title(title, parse_math=False)
     key.set_axis_off()
@@ -37,10 +37,10 @@ def column_titles(result: BranchesResult) -> dict[str, str]:
     return titles | {"differential_entropy": "entropy, −E log q", "free_energy": "free energy"}
 
 
-def draw_branches(axes: Any, result: BranchesResult, column: str) -> None:
+def draw_branches(axes: Any, result: BranchesResult, column: str, colour: Any = None) -> None:
     for branch in result.branches:
         points = [flattened(point, result.case.variables) for point in branch]
-        _draw_branch(axes, points, result.key, column)
+        _draw_branch(axes, points, result.key, column, colour)
     for site in result.critical:
         if site["kind"] == "first_order":
             axes.axvline(site["value"], color=THIRD_COLOUR, linewidth=0.9, linestyle=":")
@@ -51,10 +51,10 @@ def draw_branches(axes: Any, result: BranchesResult, column: str) -> None:
         axes.set_ylim(np.mean(limits) - 1, np.mean(limits) + 1)
 
 
-def draw_key(axes: Any, result: BranchesResult) -> None:
+def draw_key(axes: Any, result: BranchesResult, colour: Any = None) -> None:
     """Empty lines, whose labels make the legend."""
-    axes.plot([], [], "-", color=DENSITY_COLOUR, label="stable")
-    axes.plot([], [], "--", color=GIBBS_COLOUR, label="unstable")
+    axes.plot([], [], "-", color=colour or DENSITY_COLOUR, label="stable")
+    axes.plot([], [], "--", color=colour or GIBBS_COLOUR, label="unstable")
     listed = dict.fromkeys(
         (x["kind"], f"{x['value']:.7g}" if abs(x["value"]) > x["error_estimate"] else "0")
         for x in result.critical
@@ -66,13 +66,13 @@ def draw_key(axes: Any, result: BranchesResult) -> None:
         )
 
 
-def _draw_branch(axes: Any, branch: list[Record], key: str, column: str) -> None:
+def _draw_branch(axes: Any, branch: list[Record], key: str, column: str, colour: Any) -> None:
     for stable, run in groupby(pairwise(branch), lambda ends: any(x["stable"] for x in ends)):
         pairs = list(run)
         points = [pairs[0][0], *(end for _, end in pairs)]
         x, y = (np.array([point.get(name) for point in points], float) for name in (key, column))
-        colour = DENSITY_COLOUR if stable else GIBBS_COLOUR
-        axes.plot(x, y, "-" if stable else "--", color=colour, zorder=2 + stable)
+        shade = colour or (DENSITY_COLOUR if stable else GIBBS_COLOUR)
+        axes.plot(x, y, "-" if stable else "--", color=shade, zorder=2 + stable)
     for point in branch:
         if point["kind"] and point.get(column) is not None:
             mark, colour = MARKS[point["kind"]]

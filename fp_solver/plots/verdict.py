@@ -123,27 +123,24 @@ def _marginals(verdict: Verdict) -> Figure:
 
 
 def _moments(verdict: Verdict) -> Figure:
-    """Each error, split into its three parts."""
     figure, cells = panel_list(len(verdict.moments), 2.2, 1.7)
-    for axes, (name, lists) in zip(cells, verdict.moments.items(), strict=True):
-        table, times = _arrays(lists), verdict.times
-        bias = table["step_bias"] + table["finite_n_bias"]
-        axes.fill_between(
-            times, bias - table["band"], bias + table["band"], color="0.9", label="99% band"
-        )
-        axes.plot(times, table["step_bias"], "--", color=DENSITY_COLOUR, label="step bias")
-        axes.plot(times, table["finite_n_bias"], ":", color=THIRD_COLOUR, label="finite-N bias")
-        axes.plot(
-            times,
-            table["particles"] - table["pde"],
-            ".-",
-            color=GIBBS_COLOUR,
-            label="particles − PDE",
-        )
-        axes.set_title(name, parse_math=False)
-        axes.set_xlabel("t")
+    for axes, name in zip(cells, verdict.moments, strict=True):
+        draw_moment(axes, verdict, name)
     cells[0].legend(fontsize=7)
     return figure
+
+
+def draw_moment(axes: Any, verdict: Verdict, name: str) -> None:
+    """Its error, split into its three parts."""
+    table, times = _arrays(verdict.moments[name]), verdict.times
+    bias, band = table["step_bias"] + table["finite_n_bias"], table["band"]
+    axes.fill_between(times, bias - band, bias + band, color="0.9", label="99% band")
+    axes.plot(times, table["step_bias"], "--", color=DENSITY_COLOUR, label="step bias")
+    axes.plot(times, table["finite_n_bias"], ":", color=THIRD_COLOUR, label="finite-N bias")
+    error = table["particles"] - table["pde"]
+    axes.plot(times, error, ".-", color=GIBBS_COLOUR, label="particles − PDE")
+    axes.set_title(name, parse_math=False)
+    axes.set_xlabel("t")
 
 
 def _study(verdict: Verdict) -> Figure:

@@ -6,6 +6,7 @@ from typing import Any
 
 from fp_solver.model.case import Case
 from fp_solver.model.display import brief, html_table
+from fp_solver.model.labelled import record_frame
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,6 +41,16 @@ class Verdict:
             **own,
             "notes": list(self.notes),
         }
+
+    def to_dataframe(self) -> Any:
+        """`moments` as a pandas.DataFrame, with a row for each moment at each time."""
+        return record_frame(
+            [
+                {"moment": name, "time": time} | {key: column[k] for key, column in table.items()}
+                for name, table in self.moments.items()
+                for k, time in enumerate(self.times)
+            ]
+        )
 
     def _repr_html_(self) -> str:
         keys = ("consistent", "p_value", "level", "count", "replicas", "step", "diagnosis")

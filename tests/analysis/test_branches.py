@@ -115,3 +115,74 @@ def test_a_bad_range_exits_2_with_its_cause(capsys, tmp_path, over, cause):
     case = CASES / "desai_zwanzig_1d.toml"
     assert main(["branches", str(case), "--over", over, "--out", str(tmp_path / "out")]) == 2
     assert cause in capsys.readouterr().err
+
+
+def on_a_circle(interaction, temperature, potential=None, **parameters):
+    return fp.Case(
+        variables=["x"],
+        temperature=temperature,
+        potential=potential,
+        interaction=interaction,
+        parameters=parameters,
+        domain=fp.Box([(0, 2 * np.pi)], periodic=True),
+    )
+
+
+@pytest.mark.parametrize(("ends", "excess"), [((-2, 3), 1e-3), ((-1, 9), 4e-3), ((0, 1), 1e-5)])
+def test_a_window_of_order_narrower_than_a_step_is_found(ends, excess):
+    case = on_a_circle(f"-(1 + {excess} - (s - 0.37)**2) * cos(x)", 0.5, s=0)
+    found = fp.branches(case, {"parameters.s": ends}).critical
+    reach = np.sqrt(excess)
+    assert [x["value"] for x in found] == pytest.approx([0.37 - reach, 0.37 + reach], abs=1e-8)
+
+
+def test_a_field_that_passes_through_zero_turns_a_clump_round():
+    case = on_a_circle("-cos(x)", 0.3, "-(h - 0.1) * cos(x)", h=0)
+    result = fp.branches(case, {"parameters.h": (-0.4, 0.5)})
+    (jump,) = of_kind(result, "first_order")
+    order = brentq(lambda r: i1(r / 0.3) / i0(r / 0.3) - r, 0.1, 1)
+    assert (jump["value"], jump["order"]["x"]) == pytest.approx((0.1, order), abs=1e-8)
+    assert any("gains a continuous symmetry" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("fields", [{"potential": "k * x**2 / 2"}, {"interaction": "k * x**2 / 2"}])
+def test_a_branch_ends_where_its_states_spread_without_limit(fields):
+    last, held = (0, 0) if "potential" in fields else (-1, 1)
+    case = fp.Case(
+        variables=["x"], temperature=0.5, parameters={"k": 1}, **{"potential": "x**2 / 2"} | fields
+    )
+    with pytest.raises(fp.ToleranceError, match="cease to exist") as raised:
+        fp.branches(case, {"parameters.k": (-1.5, 1)})
+    frame = raised.value.result.to_dataframe()
+    assert last < frame["parameters.k"].min() < last + 0.02
+    np.testing.assert_allclose(
+        frame["covariance_x_x"] * (frame["parameters.k"] + held), 0.5, rtol=1e-7
+    )
+
+
+def test_weight_decay_may_start_at_zero():
+    result = fp.branches(attracting("x**4 / 4 - x**2 / 2"), {"weight_decay": (0, 1)})
+    exact = brentq(lambda w: tilted(X**4 / 4 + (w - 0.5) * X**2, 0.3, 0)[1] - 0.3, 0, 1, xtol=1e-14)
+    assert [x["value"] for x in result.critical] == pytest.approx([exact], abs=1e-8)
+    frame, densities = result.to_dataframe(), result.to_xarray()
+    assert frame[frame["stable"]]["unstable_modes"].eq(0).all()
+    means = (densities * densities["x"]).integrate("x")
+    assert means.values == pytest.approx(frame["mean_x"].values, abs=1e-5)
+    assert "branch_point" in result._repr_html_()
+
+
+def test_a_product_of_two_wells_has_every_product_of_their_states():
+    case = fp.Case(
+        variables=["x", "y"],
+        temperature=0.4,
+        potential="(x**4 + y**4) / 4 - (x**2 + y**2) / 2",
+        interaction="(x**2 + y**2) / 2",
+    )
+    result = fp.branches(case, {"temperature": (0.35, 0.55)})
+    (critical,) = result.critical
+    assert (critical["multiplicity"], len(critical["branches"])) == (2, 9)
+    assert critical["value"] == pytest.approx(0.45694658104, abs=1e-8)
+    coldest = [x for x in result.points if x["value"] == pytest.approx(0.35)]
+    mean = brentq(lambda m: tilted(X**4 / 4 - X**2 / 2, 0.35, m)[0] - m, 0.1, 1)
+    signs = {tuple(np.round(np.divide(x["mean"], mean), 4)): x["unstable_modes"] for x in coldest}
+    assert signs == {(a, b): (a, b).count(0) for a in (-1, 0, 1) for b in (-1, 0, 1)}

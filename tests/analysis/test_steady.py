@@ -244,3 +244,15 @@ def test_a_flat_energy_makes_no_false_states(fields, mean):
         problem(temperature=0.15, interaction="x**2 / 2", tolerance=1e-6, **fields)
     ).states
     assert state.mean[0] == pytest.approx(mean, abs=1e-4)
+
+
+@pytest.mark.parametrize("temperature", [0.1, 0.18, 0.25, 0.56])
+def test_a_symmetric_saddle_is_settled_as_finely_as_the_minima(temperature):
+    case = fp.Case(
+        variables=["x"],
+        temperature=temperature,
+        potential="x**4 / 4 - x**2 / 2",
+        interaction="1.25 * x**2",
+    )
+    *_, saddle = fp.steady(case, rates=False).states
+    assert not saddle.stable and saddle.mean == pytest.approx([0], abs=1e-10)

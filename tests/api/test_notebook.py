@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy.special import i0, i1
 from scipy.stats import multivariate_normal, norm
 
 import fp_solver as fp
@@ -192,3 +193,29 @@ def test_the_predictor_at_one_time(make_case, ax):
 def test_a_bad_request_names_its_cause(run, call, cause):
     with pytest.raises(fp.InputError, match=cause):
         call(run)
+
+
+def test_a_sweep_on_a_circle_has_an_order_parameter(make_case, ax):
+    case = make_case(potential="-cos(x)", domain=fp.Box([(0, 2 * np.pi)], periodic=True))
+    result = fp.sweep("steady", case, {"temperature": [0.5, 1, 2]}, workers=1, rates=False)
+    temperature, order = fp.plot_sweep(result, "order_x", ax=ax).lines[0].get_data()
+    assert order == pytest.approx(i1(1 / temperature) / i0(1 / temperature), abs=1e-8)
+    with pytest.raises(fp.InputError, match="Did you mean 'order_x'"):
+        fp.plot_sweep(result, "order")
+
+
+def test_a_sweep_draws_a_constant_as_one(make_case, ax):
+    result = fp.sweep("run", make_case(potential="(x - 1)**2"), {"temperature": [0.5, 1, 2]})
+    assert np.ptp(fp.plot_sweep(result, "mean_x", ax=ax).get_ylim()) > 0.1
+
+
+def test_a_verdict_as_a_table_and_a_panel(swarm, ax):
+    verdict = fp.validate(swarm.case, swarm, workers=1)
+    means = verdict.to_dataframe().query("moment == 'mean_x'")
+    np.testing.assert_allclose(means["pde"], 1 - np.exp(-2 * means["time"]), atol=1e-3)
+    _, errors = fp.plot_verdict(verdict, "mean_x", ax=ax).lines[-1].get_data()
+    assert errors == pytest.approx((means["particles"] - means["pde"]).values)
+
+
+def test_times_in_single_precision_are_the_decimals_they_stand_for(make_case):
+    assert make_case(times=np.float32([0.1, 0.7])).saved_times == (0.1, 0.7, 1)
