@@ -66,6 +66,7 @@ class Family:
         self._moves_coupling = coupling_mentions(case, self._parameter)
         self.flat = max(1e-8, 3 * self.tolerance)  # a curvature whose sign is in doubt
         self.case = lru_cache(32)(self._case)
+        self._couplings: dict[tuple[float, float], Coupling] = {}
         self.settler = lru_cache(4)(self._settler)
 
     def _case(self, share: float) -> Case:
@@ -82,9 +83,19 @@ class Family:
         tolerance = max(self.tolerance / tightening, min(self.tolerance, TIGHTEST))
         settler = make_settler(self.case(share), tolerance, False)
         settler.motions = self.motions
+        if not self._moves_coupling:
+            settler.coupling = self._coupling(settler)
         if not isinstance(settler, MeshSettler):
             make_room_for_waves(settler)
         return settler
+
+    def _coupling(self, settler: Settler) -> Coupling:
+        """Compressed once for all the temperatures of an octave."""
+        case, accuracy = settler.case, settler.accuracy
+        least = 2.0 ** np.floor(np.log2(case.temperature))
+        if (accuracy, least) not in self._couplings:
+            self._couplings[accuracy, least] = Coupling(replace(case, temperature=least), accuracy)
+        return self._couplings[accuracy, least].for_case(case)
 
     def unstable_modes(self, point: Point) -> int:
         return int((point.modes[0] < -self.flat).sum())

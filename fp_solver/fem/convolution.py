@@ -7,6 +7,7 @@ narrower than the cells.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.linalg import svd
@@ -14,7 +15,7 @@ from scipy.linalg import svd
 from fp_solver.errors import InputError
 from fp_solver.fem.axis import Axis
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.element import composite_gauss, element
+from fp_solver.fem.element import composite_gauss, element, tabulate
 from fp_solver.fem.fitting import fit, plain_space
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import InAnyPrecision, along, dense
@@ -27,6 +28,7 @@ from fp_solver.model.limits import require_memory
 from fp_solver.model.terms import blocks
 
 LONGEST_AXIS = 1200  # nodes; a longer one is convolved on a coarser copy, as W∗q is smooth
+KEPT_LINKS = 6
 PADDING = 0.2  # of the lags' range on each side, so that one fit serves many meshes
 
 
@@ -45,23 +47,15 @@ class Convolver:
         self._kernel, self._allowed = kernel, allowed
         self._expansion: Expansion | None = None
         self._rough_expansion: Expansion | None = None
+        self._links = lru_cache(KEPT_LINKS)(_link)
 
     def between(
         self, source: Grid, target: Grid, peak: float, rough: bool
     ) -> Callable[[Array], Array]:
         expansion = self._expand(target.bounds - source.bounds[:, ::-1], peak, rough)
         inner_source, inner_target = _shortened(source), _shortened(target)
-        links = [
-            InAnyPrecision(_link(*parts))
-            for parts in zip(
-                expansion.cores,
-                expansion.lags.axes,
-                expansion.pinned,
-                inner_source.axes,
-                inner_target.axes,
-                strict=True,
-            )
-        ]
+        pairs = enumerate(zip(inner_source.axes, inner_target.axes, strict=True))
+        links = [self._links(expansion, k, *pair) for k, pair in pairs]
         down = [
             None if inner is outer else inner.projection(outer)
             for inner, outer in zip(inner_source.axes, source.axes, strict=True)
@@ -173,30 +167,44 @@ def _shortened(grid: Grid) -> Grid:
     return Grid([shorten(axis) for axis in grid.axes])
 
 
-def _link(core: Array, lags: Axis, pinned: bool, source: Axis, target: Axis) -> Array:
+def _link(expansion: Expansion, direction: int, source: Axis, target: Axis) -> InAnyPrecision:
     """∫ core(x − y) φ(y) dy, for each target node x and each basis function φ of the source."""
+    core, lags = expansion.cores[direction], expansion.lags.axes[direction]
     before, _, after = core.shape
     require_memory(2 * before * after * source.size * target.size, "The interaction", "Smooth it")
-    factors = np.moveaxis(core, 1, 0).reshape(lags.size, -1)
+    kernel = partial(lags.evaluate, np.moveaxis(core, 1, 0).reshape(lags.size, -1))
     count = int(source.degrees.max() + lags.degrees.max()) // 2 + 1
     pieces = np.ceil(source.widths / lags.widths.min())
-    # One rule serves all targets if the kernel is smooth on the scale of the source's cells.
     own_pieces = len(source.widths) + len(lags.widths)
-    shared = not pinned and pieces.sum() <= max(2, source.size / 16) * own_pieces
     link = np.empty((target.size, source.size, before * after))
-    width = count * (
-        int(pieces.sum()) * lags.size // 8 if shared else own_pieces * (source.size + lags.size)
-    )
-    for run in blocks(target.size, width):
-        x = target.nodes[run, None]
-        if shared:
-            edges = source.split_edges(pieces)[None]
-        else:
-            own = np.broadcast_to(source.edges, (len(x), len(source.edges)))
-            edges = np.sort(np.hstack([own, (x - lags.edges).clip(*source.span)]))
-        y, weights = (part.reshape(len(edges), -1) for part in composite_gauss(edges, count))
-        kernel = lags.evaluate(factors, (x - y).ravel())
-        basis = dense(source.interpolation(y.ravel())).reshape(*y.shape, -1) * weights[..., None]
-        link[run] = basis.mT @ kernel.reshape(len(x), y.shape[1], -1)
-    link = link.reshape(target.size, source.size, before, after)
-    return link.transpose(0, 3, 2, 1).reshape(target.size * after, before * source.size)
+    # One rule serves all targets if the kernel is smooth on the scale of the source's cells.
+    if not expansion.pinned[direction] and pieces.sum() <= max(2, source.size / 16) * own_pieces:
+        y, weights = (part.ravel() for part in composite_gauss(source.split_edges(pieces), count))
+        loads = dense(source.interpolation(y)).T * weights
+        for run in blocks(target.size, len(y) * lags.size // 8):
+            gaps = target.nodes[run, None] - y
+            link[run] = loads @ kernel(gaps.ravel()).reshape(*gaps.shape, -1)
+    else:
+        for run in blocks(target.size, 4 * count * own_pieces * (count + before * after)):
+            link[run] = _piece_by_piece(kernel, lags.edges, source, target.nodes[run], count)
+    link = link.reshape(target.size, source.size, before, after).transpose(0, 3, 2, 1)
+    return InAnyPrecision(link.reshape(target.size * after, before * source.size))
+
+
+def _piece_by_piece(
+    kernel: Callable[[Array], Array], breaks: Array, source: Axis, x: Array, count: int
+) -> Array:
+    """For each target, the source's cells are cut where the kernel's own end."""
+    own = np.broadcast_to(source.edges, (len(x), len(source.edges)))
+    edges = np.sort(np.hstack([own, (x[:, None] - breaks).clip(*source.span)]))
+    targets, places = np.nonzero(np.diff(edges))
+    ends = edges[targets[:, None], places[:, None] + [0, 1]]
+    cells = np.searchsorted(source.edges, ends[:, 0], "right") - 1
+    y, weights = (part[:, 0] for part in composite_gauss(ends, count))
+    local = (y - source.edges[cells, None]) / source.widths[cells, None]
+    basis = tabulate(np.repeat(source.degrees[cells], count), local.ravel(), source.degrees.max())
+    values = kernel((x[targets, None] - y).ravel()).reshape(*y.shape, -1) * weights[..., None]
+    firsts = np.flatnonzero(np.diff(targets * len(source.widths) + cells, prepend=-1))
+    sums = np.add.reduceat(basis.reshape(*y.shape, -1).mT @ values, firsts)
+    within = np.arange(source.size) - source.starts[source.cell_of_node]
+    return sums.reshape(len(x), len(source.widths), *sums.shape[1:])[:, source.cell_of_node, within]

@@ -1,5 +1,6 @@
 """Builds g_q on any space, from compressed forms of the terms that depend on q."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,12 @@ class Coupling:
             for term in case.energy_terms
             if isinstance(term, Interaction)
         }
+
+    def for_case(self, case: Case) -> "Coupling":
+        """One that shares the compressed forms, for a case with the same terms that depend on q."""
+        other = copy(self)
+        other._case = case
+        return other
 
     def on(self, space: Any, density: Array, rough: bool = False) -> Variation:
         """With `rough`, compression is less accurate, so that the error estimate sees it."""
@@ -80,13 +87,13 @@ class Coupling:
     def _neuron_compressor(self, risk: Risk) -> Compressor:
         network = risk.network
 
-        def columns(points: Array) -> Array:
+        def entries(rows: Array, points: Array) -> Array:
             coordinates = list(points.T)
-            features = risk.features(coordinates, network.inputs)
+            features = risk.features(coordinates, network.inputs[rows])
             return require_finite(features, coordinates, risk.label)
 
-        def allowed(features: Array) -> float:
-            slopes = network.loss.derivative(features[:, :8].T, network.targets)
+        def allowed(rows: Array, features: Array) -> float:
+            slopes = network.loss.derivative(features[:, :8].T, network.targets[rows])
             return self._allowed / (float(np.sqrt(np.mean(slopes**2))) + 1e-300)
 
-        return Compressor(len(network.targets), columns, allowed)
+        return Compressor(len(network.targets), entries, allowed)

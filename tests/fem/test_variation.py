@@ -51,3 +51,20 @@ def test_the_rank_hardly_grows_with_the_data(make_case):
         return len(Coupling(case, 1e-6).on(SPACE, DENSITY).features.skeleton.rows)
 
     assert rank(10_000) <= rank(100) + 4 < 25
+
+
+@pytest.mark.parametrize("neuron", ["a * tanh(b * x)", "tanh(a * x + b)", "a * relu(b * x - 1)"])
+@pytest.mark.parametrize("rough", [False, True])
+def test_a_few_rows_choose_a_skeleton_that_holds_the_outliers_too(make_case, neuron, rough):
+    x = np.random.default_rng(0).standard_t(3, 1500)
+    case = make_case("ab", network=fp.Network(neuron, x, np.sin(x)))
+    direct = case.variation(SPACE.points, SPACE.weights * DENSITY, SPACE.points)
+    found = Coupling(case, 1e-6).on(SPACE, DENSITY, rough)(DENSITY)
+    assert found == pytest.approx(direct, abs=1e-6)
+
+
+def test_a_kinked_kernel_is_integrated_exactly_across_cells_of_any_degree(make_case):
+    space = BoxSpace([Axis([-1, -0.3, 0.1, 1], [7, 12, 9])])
+    x = space.points[:, 0]
+    variation = Coupling(make_case(interaction="abs(x)"), 1e-10).on(space, 1 + x)
+    assert variation(1 + x) == pytest.approx(1 + x**2 + x**3 / 3 - x, abs=1e-10)
