@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fp_solver.analysis.stationary import find_steady
-from fp_solver.errors import InputError
+from fp_solver.errors import InputError, ToleranceError
 from fp_solver.model.arrays import Array
 from fp_solver.particles.estimates import moment_names
 from fp_solver.validation.expected import Expected
@@ -22,7 +22,7 @@ def limits_of(expected: Expected) -> Array | None:
         return None
     try:
         states = find_steady(expected.run.case, rates=False).states
-    except InputError:
+    except (InputError, ToleranceError):  # the verdict needs no rest, and a density may circle
         return None
     case, last = expected.case, named_values(expected.run, expected.times)[-1]
     rows = []

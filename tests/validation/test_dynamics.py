@@ -107,6 +107,15 @@ def test_a_schedule_is_diagnosed(make_case):
     assert diagnosis == {"cause": "temperature", "factor": pytest.approx(0.5, rel=0.1)}
 
 
+def test_a_density_that_circles_for_ever_gets_a_verdict_without_a_rate(make_case):
+    ring, options = fp.Box([[-np.pi, np.pi]], periodic=True), fp.ParticleOptions(50, 0.1)
+    case = make_case(
+        temperature=0.3, interaction="-cos(x)", force=["1"], domain=ring, particles=options
+    )
+    verdict = fp.validate(case, level=0.01, workers=1)
+    assert verdict.consistent and verdict.rate is None
+
+
 def test_the_law_at_a_step_follows_its_recursion_under_every_drive(make_case):
     case = make_case(
         temperature="0.2 + t / 10",
