@@ -6,6 +6,7 @@ many reference replicas, scaled by the central limit theorem if they are smaller
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from fp_solver.particles.tempo import drives_may_jump
 from fp_solver.validation.features import Features
 from fp_solver.validation.law import finite_step_law, why_no_law
 from fp_solver.validation.reference import Reference
+from fp_solver.validation.significance import simultaneous_width
 
 NEGLIGIBLE_HEUN = 0.02  # its step, times the stiffness
 RARE_EVENTS = 3  # in a reference replica: the scatter of fewer is not known, and counts as theirs
@@ -61,6 +63,11 @@ class Expected:
         variances = self.scatter.var(axis=0)
         variances[:, self.named.stop - 1] += self.floor  # where there is one, this is the mass
         return np.sqrt(variances)
+
+    @cached_property
+    def band(self) -> Array:
+        """Of the named moments."""
+        return simultaneous_width(self.scatter[..., self.named]) * self.errors[:, self.named]
 
     @property
     def named(self) -> slice:

@@ -16,7 +16,7 @@ from fp_solver.validation.expected import Expected, expect
 from fp_solver.validation.marginals import marginals_of
 from fp_solver.validation.probes import LEVELS
 from fp_solver.validation.rates import cross_validate, limits_of
-from fp_solver.validation.significance import BAND, p_value, simultaneous_width
+from fp_solver.validation.significance import BAND, p_value
 from fp_solver.validation.verdict import Verdict
 
 MOST_TIMES, MOST_PICTURES = 24, 4
@@ -76,8 +76,7 @@ def judge(
             "No rate is fitted: that needs three times at which an observable nears a "
             "stationary value, clear of the noise."
         )
-    errors = expected.errors[:, expected.named]
-    band = simultaneous_width(expected.scatter[..., expected.named]) * errors
+    errors, band = expected.errors[:, expected.named], expected.band
     slack = 1e-9 * abs(observed[:, expected.named]) + expected.run.tolerance * (band == 0)
     tables = {
         "particles": observed,

@@ -14,7 +14,9 @@ from fp_solver.particles.simulation import checked_sampler
 from fp_solver.particles.tempo import drives_may_jump
 from fp_solver.validation.features import Features
 
-REPLICAS, COUPLED_REPLICAS = 199, 24
+# All verdicts on a problem share its n replicas, so their luck does not average out. It moves the
+# share of false alarms at the 5% level by about √(0.05 × 0.95 / n): from 1.5 points down to 0.7.
+REPLICAS, MOST_REPLICAS, COUPLED_REPLICAS = 199, 999, 24
 SEED = (20, 22)
 BUDGET, LEAST_COUNT = 2e9, 200  # in nanoseconds, and particles a replica
 STEP_SHARE = 0.06  # its step, times the stiffness: the scatter is then right to about 2%
@@ -25,7 +27,7 @@ HALVING_BUDGET = 6e10
 
 
 class Reference:
-    """As small and as coarsely stepped as will do, unless an `obstacle` forbids any scaling."""
+    """As small, as many and as coarsely stepped as can be, unless an `obstacle` forbids scaling."""
 
     ensemble: Ensemble
     draws: Array  # of the features, shaped (replica, time, feature)
@@ -49,11 +51,10 @@ class Reference:
         if not self.obstacle:
             whole = replace(case, particles=replace(options, batch_size=None))
             schedule = Schedule.of(times, max(options.step or 0, longest))
-            affordable = BUDGET / (REPLICAS * sum(schedule.counts) * nanoseconds(whole))
             quick = replace(faithful, case=whole, schedule=schedule)
-            spread = self._run(quick, min(count, max(affordable, LEAST_COUNT)))
+            spread = self._run(quick, LEAST_COUNT)
             if spread > 1 and self.ensemble.count < count - 1:
-                spread = self._run(quick, min(count, 2 * spread**2 * self.ensemble.count))
+                spread = self._run(quick, 2 * spread**2 * self.ensemble.count)
             self.obstacle = "an instability or a strong attraction" if spread > 1 else None
         if self.obstacle:
             self.ensemble, self.draws = faithful, stacked(faithful.run(self._observe, workers))
@@ -61,7 +62,7 @@ class Reference:
     def bias(self) -> Array:
         """b/N is what halving N adds. With the same starts and noise, little else changes."""
         batch = max(BATCH // self.ensemble.count, 1)
-        replicas = min(-(-COUPLED_REPLICAS // batch) * batch, REPLICAS)
+        replicas = min(-(-COUPLED_REPLICAS // batch) * batch, len(self.draws))
         halves = replace(self.ensemble, replicas=replicas, groups=2).run(
             self._observe, self._workers
         )
@@ -73,7 +74,7 @@ class Reference:
         With it come as many draws of its own error as there are replicas. A wall parts some
         paths, and adds a term in η^1.5, and so makes that error matter.
         """
-        case, count = self._case, self.ensemble.count
+        case, count, draws = self._case, self.ensemble.count, len(self.draws)
         own = Schedule.of(self._features.times, step)
         parted, order = bool(case.geometry or case.exits), scheme_order(case)
         scalable = parted and not drives_may_jump(case)
@@ -82,7 +83,7 @@ class Reference:
         shares = (own.lengths / longer.lengths)[:, None] ** order
         affordable = HALVING_BUDGET / (3 * count * sum(longer.counts) * nanoseconds(case))
         wanted = particles / count * (2 * shares.max() if parted else 0.25)
-        replicas = int(max(min(wanted, max(affordable, REPLICAS), 10 * REPLICAS), COUPLED_REPLICAS))
+        replicas = int(max(min(wanted, max(affordable, draws), 10 * draws), COUPLED_REPLICAS))
         coarse = replace(
             self.ensemble, schedule=longer, replicas=replicas, draws=2, seed=(*SEED, 1)
         )
@@ -90,9 +91,7 @@ class Reference:
         first, second = (stacked(x.run(self._observe, self._workers)) for x in runs)
         gaps = (first - second) / (1 - 0.5**order) * shares
         bias, random = gaps.mean(axis=0), np.random.default_rng(0)
-        noise = (
-            np.tensordot(random.standard_normal((REPLICAS, replicas)), gaps - bias, 1) / replicas
-        )
+        noise = np.tensordot(random.standard_normal((draws, replicas)), gaps - bias, 1) / replicas
         # The next term has a shape of its own, so any feature may take the usual size of the first.
         units, smooth = self.draws.std(axis=0), self._features.smooth
         usual = units * np.sqrt(
@@ -100,13 +99,22 @@ class Reference:
         )
         rest = parted * NEXT_ORDER * np.sqrt(self.stiffness * longer.lengths.max()) * usual
         lasting, passing = (
-            random.standard_normal((REPLICAS, n, bias.shape[1])) for n in (1, len(bias))
+            random.standard_normal((draws, n, bias.shape[1])) for n in (1, len(bias))
         )
         return bias, noise + rest * (lasting + passing / 2)
 
-    def _run(self, ensemble: Ensemble, count: float) -> float:
-        """With an even count. It gives the largest scatter, over what is still linear."""
-        self.ensemble = replace(ensemble, count=2 * int(count / 2))
+    def _run(self, ensemble: Ensemble, least: float) -> float:
+        """With an even count, from `least` to its own. The budget goes to more replicas first.
+
+        It gives the largest scatter, over what is still linear.
+        """
+        case, most = ensemble.case, ensemble.count
+        affordable = BUDGET / (sum(ensemble.schedule.counts) * nanoseconds(case))
+        # Where walls absorb, size comes first: small replicas soon run out of survivors.
+        wanted = most if case.exits else min(least, most)
+        replicas = int(np.clip(affordable / wanted, REPLICAS, MOST_REPLICAS))
+        count = min(most, max(affordable / replicas, least))
+        self.ensemble = replace(ensemble, count=2 * int(count / 2), replicas=replicas)
         self.draws = stacked(self.ensemble.run(self._observe, self._workers))
         scatter = self.draws[..., self._features.smooth].std(axis=0).max()
         return float(scatter / max(LINEAR, 2 / np.sqrt(self.ensemble.count)))

@@ -8,6 +8,9 @@ import pytest
 
 import fp_solver as fp
 from fp_solver.cli.main import main
+from fp_solver.validation import reference
+from fp_solver.validation.expected import expect
+from fp_solver.validation.significance import p_value
 from tests.geometry.shapes import annulus
 
 LEAKY = """
@@ -105,6 +108,27 @@ def test_a_schedule_is_diagnosed(make_case):
     other = make_case(temperature="0.5 / (1 + t)", particles=case.particles, **fields)
     diagnosis = fp.validate(case, fp.simulate(other, estimates=False)).diagnosis
     assert diagnosis == {"cause": "temperature", "factor": pytest.approx(0.5, rel=0.1)}
+
+
+def test_the_false_alarms_depend_little_on_the_luck_of_the_reference(make_case, monkeypatch):
+    options = fp.ParticleOptions(step=0.1)
+    case = make_case(
+        temperature="1 / (1 + t)", potential="x**2 / 2", force=["sin(3 * t)"], particles=options
+    )
+    random, saved = np.random.default_rng(0), []
+    x = random.normal(0, 0.5, (600, 50, 1))
+    for t in np.arange(6) / 10:
+        saved.append(x := random.normal(0.9 * x + 0.1 * np.sin(3 * t), np.sqrt(0.2 / (1 + t))))
+    runs, shares, observed = np.stack(saved[1::2], axis=1), [], None
+    for seed in range(12):
+        monkeypatch.setattr(reference, "SEED", (seed,))
+        expected = expect(case, (0.2, 0.4, 0.6), 50, 1, 1)
+        if observed is None:
+            observed = np.array([expected.features.of_particles(run[None]) for run in runs])
+        deviations = (observed - expected.centre)[..., expected.smooth]
+        scatter = expected.scatter[..., expected.smooth]
+        shares.append(np.mean([p_value(each, scatter) <= 0.05 for each in deviations]))
+    assert 0.03 < np.mean(shares) < 0.07 and np.std(shares) < 0.01
 
 
 def test_a_density_that_circles_for_ever_gets_a_verdict_without_a_rate(make_case):
