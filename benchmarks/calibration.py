@@ -1,6 +1,6 @@
 """How often `validate` raises a false alarm, and how often it names a planted fault.
 
-python -m benchmarks.calibration [--trials 25] [--part alarms|faults]
+python -m benchmarks.calibration [--trials N] [--part alarms|driven|faults]
 
 The particles come from plain NumPy loops, as a user's would, and not from the package.
 """
@@ -8,22 +8,31 @@ The particles come from plain NumPy loops, as a user's would, and not from the p
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 import fp_solver as fp
 from benchmarks.speed import CASES
+from fp_solver.api.particles import LEAST_LEVEL
+
+WELL, CIRCLE = "x**4 / 4 - x**2 / 2", fp.Box([[-np.pi, np.pi]], periodic=True)
 
 
 @dataclass(frozen=True)
 class Loop:
-    """`drift` is ∇g_q without the weight decay, for positions shaped (particle, variable)."""
+    """`drift` is ∇g_q without the weight decay, for positions shaped (particle, variable).
+
+    `drive(x, t)` is the velocity that a force or a moving potential adds, and `schedule(t)` is λ.
+    """
 
     name: str
     case: fp.Case
     drift: Callable
     count: int
     step: float
+    drive: Callable = lambda x, t: 0.0
+    schedule: Callable | None = None
 
     @property
     def times(self):
@@ -40,17 +49,26 @@ class Loop:
             [],
         )
         x = case.box.wrap(x)
-        for count in np.diff(np.round(self.times / self.step), prepend=0).astype(int):
-            for _ in range(count):
-                x = x - step * (self.drift(x) + decay * case.weight_decay * x)
-                x += np.sqrt(noise * step * case.temperature) * random.standard_normal(x.shape)
+        for first, last in pairwise([0, *np.round(self.times / self.step).astype(int)]):
+            for t in step * np.arange(first, last):
+                variance = noise * step * (self.schedule(t) if self.schedule else case.temperature)
+                y = x - step * (self.drift(x) + decay * case.weight_decay * x - self.drive(x, t))
+                y += np.sqrt(variance) * random.standard_normal(x.shape)
+                x = self._absorbed(x, y, variance, random)
             saved.append(x)
         return np.array(saved)
 
-    def judge(self, seed, **faults):
-        return fp.validate(
-            self.case, self.run(seed, **faults), self.times, step=self.step, workers=1
-        )
+    def _absorbed(self, x, y, variance, random):
+        """The step's ends y, with NaN where the Brownian bridge from x touched an exit."""
+        box = self.case.box
+        for k, side in np.argwhere(box.exits >= 0):
+            gaps = (box.bounds[k, side] - x[:, k]) * (box.bounds[k, side] - y[:, k])
+            y[2 * gaps < variance * random.exponential(size=len(y))] = np.nan
+        return y
+
+    def judge(self, seed, level=0.05, **faults):
+        positions = self.run(seed, **faults)
+        return fp.validate(self.case, positions, self.times, step=self.step, level=level, workers=1)
 
 
 def line(mean, std, end, temperature, **fields):
@@ -86,21 +104,28 @@ def network_2d():
     return Loop("tanh_network_2d", case, drift, 1000, 0.25)
 
 
+def double_well(x):
+    return x * x * x - x  # a power is many times slower
+
+
+def desai_zwanzig(x):
+    return double_well(x) + x - x.mean()
+
+
 def kuramoto(x):
     return (np.exp(1j * x) * np.exp(-1j * x).mean()).imag
 
 
 def loops():
-    well, circle = "x**4 / 4 - x**2 / 2", fp.Box([[-np.pi, np.pi]], periodic=True)
     return [
         network_1d(),
         network_1d(count=100, step=0.2),
         network_2d(),
-        Loop("independent", line(1, 0.3, 3, 0.3, potential=well), lambda x: x**3 - x, 5000, 0.02),
+        Loop("independent", line(1, 0.3, 3, 0.3, potential=WELL), double_well, 5000, 0.02),
         Loop(
             "Desai–Zwanzig",
-            line(0.1, 0.3, 10, 0.3, potential=well, interaction="x**2 / 2"),
-            lambda x: x**3 - x.mean(),
+            line(0.1, 0.3, 10, 0.3, potential=WELL, interaction="x**2 / 2"),
+            desai_zwanzig,
             2000,
             0.02,
         ),
@@ -120,7 +145,7 @@ def loops():
         ),
         Loop(
             "Kuramoto, K = 8λ",
-            line(0.5, 1.5, 10, 0.125, interaction="-cos(x)", domain=circle),
+            line(0.5, 1.5, 10, 0.125, interaction="-cos(x)", domain=CIRCLE),
             kuramoto,
             3000,
             0.05,
@@ -128,25 +153,104 @@ def loops():
     ]
 
 
-def alarms(trials):
+def rotation(name, drift, **fields):
+    case = fp.Case(
+        variables=["x", "y"],
+        temperature=0.3,
+        potential="x**2 / 2 + y**2",
+        force=["-2 * y", "2 * x"],
+        initial=fp.Gaussian([1, 0], 0.4),
+        end_time=3,
+        **fields,
+    )
+    return Loop(name, case, drift, 1000, 0.02, lambda x, t: x[:, ::-1] * [-2, 2])
+
+
+def driven_loops():
+    attraction, cooling = {"interaction": "x**2 / 2"}, "0.2 + 0.6 * exp(-t)"
+    rocked = {"potential": WELL, "force": ["0.8 * sin(3 * t)"]}
+    tilted = {"potential": "-cos(x)", "force": ["1.5"], "domain": CIRCLE}
+    cool = {"count": 2000, "step": 0.02, "schedule": lambda t: 0.2 + 0.6 * np.exp(-t)}
+    rock = {"count": 2000, "step": 0.02, "drive": lambda x, t: 0.8 * np.sin(3 * t)}
+    tilt = {"count": 2000, "step": 0.04, "drive": lambda x, t: 1.5}
+    exit_above = fp.Box([[-np.inf, 1.5]], absorbing=["x_max"])
+    return [
+        Loop("cooling", line(1, 0.3, 4, cooling, potential=WELL), double_well, **cool),
+        Loop(
+            "cooling, attraction",
+            line(0.3, 0.3, 4, cooling, potential=WELL, **attraction),
+            desai_zwanzig,
+            **cool,
+        ),
+        Loop(
+            "quench, moving trap",
+            line(0, 0.5, 3, "where(t < 1.01, 1, 0.2)", potential="(x - sin(2 * t))**2"),
+            lambda x: 2 * x,
+            2000,
+            0.02,
+            lambda x, t: 2 * np.sin(2 * t),
+            lambda t: 1 if t < 1.01 else 0.2,
+        ),
+        rotation("rotation", lambda x: x * [1, 2]),
+        rotation(
+            "rotation, attraction",
+            lambda x: x * [2, 3] - x.mean(axis=0),
+            interaction="(x**2 + y**2) / 2",
+        ),
+        Loop("rocking", line(-1, 0.3, 4, 0.3, **rocked), double_well, **rock),
+        Loop(
+            "rocking, attraction",
+            line(-1, 0.3, 4, 0.3, **rocked, **attraction),
+            desai_zwanzig,
+            **rock,
+        ),
+        Loop("tilted ring", line(0, 0.5, 8, 0.3, **tilted), np.sin, **tilt),
+        Loop(
+            "tilted ring, Kuramoto",
+            line(0, 0.5, 8, 0.3, **tilted, interaction="-cos(x)"),
+            lambda x: np.sin(x) + kuramoto(x),
+            **tilt,
+        ),
+        Loop(
+            "rocking, cooling, exit",
+            line(0.5, 0.2, 4, cooling, **rocked, domain=exit_above),
+            double_well,
+            **cool | rock,
+        ),
+    ]
+
+
+def report_alarms(problems, trials):
+    """A problem's seeds share one reference, so their alarms estimate that reference's own rate."""
     chances = []
-    for loop in loops():
-        verdicts = [loop.judge(seed + 1000 * len(chances)) for seed in range(trials)]
-        chances.append([verdict.p_value for verdict in verdicts])
+    for loop in problems:
+        # The p-value does not depend on the level, and the least one spares most diagnoses.
+        verdicts = [loop.judge(seed + 1000 * len(chances), LEAST_LEVEL) for seed in range(trials)]
+        chances.append(own := np.array([verdict.p_value for verdict in verdicts]))
         covered = [verdict.rate["agrees"] for verdict in verdicts if verdict.rate]
         print(
-            f"{loop.name:20} N = {loop.count:5} (reference {verdicts[0].reference_count:5}): "
-            f"{sum(not v.consistent for v in verdicts)} alarms of {trials}, mean p "
-            f"{np.mean(chances[-1]):.2f}, "
+            f"{loop.name:22} N = {loop.count:5} (reference {verdicts[0].reference_count:5}): "
+            f"{(own <= 0.05).sum()} alarms of {trials}, p by fifths "
+            f"{np.histogram(own, 5, (0, 1))[0]}, "
             f"{sum(not v.moments_within_band for v in verdicts)} outside the band, "
             f"{sum(covered)} of {len(covered)} rates covered, first took "
             f"{verdicts[0].seconds:.1f} s",
             flush=True,
         )
-    print(f"False alarms at 5%: {np.mean(np.array(chances) <= 0.05):.1%} of {np.size(chances)}.")
+    for level in (0.01, 0.05, 0.1):
+        count = np.sum(np.array(chances) <= level)
+        print(f"False alarms at {level:.0%}: {count} of {np.size(chances)}.")
 
 
-def faults(trials):
+def alarms(trials=25):
+    report_alarms(loops(), trials)
+
+
+def driven(trials=500):
+    report_alarms(driven_loops(), trials)
+
+
+def faults(trials=25):
     loop = network_1d()
     for cause, fault in (
         ("temperature", {"noise": 1.0}),
@@ -164,12 +268,13 @@ def faults(trials):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--trials", type=int, default=25)
-    parser.add_argument("--part", choices=["alarms", "faults"])
+    parts = {part.__name__: part for part in (alarms, driven, faults)}
+    parser.add_argument("--trials", type=int, help="seeds a problem: 25, or 500 if it is driven")
+    parser.add_argument("--part", choices=parts)
     options = parser.parse_args()
-    for part in (alarms, faults):
-        if options.part in (None, part.__name__):
-            part(options.trials)
+    for name, part in parts.items():
+        if options.part in (None, name):
+            part(options.trials) if options.trials else part()
 
 
 if __name__ == "__main__":
