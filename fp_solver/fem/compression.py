@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
+from math import gcd
 
 import numpy as np
 from scipy import linalg
 
 from fp_solver.model.arrays import Array
 from fp_solver.model.limits import require_memory
+from fp_solver.model.terms import blocks
 
-FIRST_SAMPLE, CHECK_SAMPLE = 80, 24  # points
+FIRST_SAMPLE, CHECK_SAMPLE = 160, 24  # points
+CHECK_ENTRIES = 200_000  # with few rows, a check takes more points, up to this
 JURY = 400  # rows
 
 
@@ -30,26 +34,27 @@ class Skeleton:
 class Compressor:
     """Keeps a skeleton for as long as it holds at the points asked about.
 
-    `entries` gives some rows at some points. `allowed` gives the root-mean-square error that such
-    a matrix, of those rows, can bear.
+    A row is a function for one of the `inputs`. `entries` gives some rows at some points.
+    `allowed` gives the root-mean-square error that such a matrix, of those rows, can bear.
     """
 
     def __init__(
         self,
-        count: int,
+        inputs: Array,
         entries: Callable[[Array, Array], Array],
         allowed: Callable[[Array, Array], float],
     ) -> None:
-        self._all, self._entries, self._allowed = np.arange(count), entries, allowed
+        self._all, self._entries, self._allowed = np.arange(len(inputs)), entries, allowed
         self._random = np.random.default_rng(0)
         self._skeletons: tuple[Skeleton, ...] = ()
         self._places: Array | None = None
         # Of very many rows, a few choose the skeleton. Those that it then fits badly join them.
-        self._jury = self._all[:: count // JURY if count > 3 * JURY else 1]
+        self._jury = _spread_rows(inputs) if len(inputs) > 3 * JURY else self._all
 
     def skeleton(self, points: Array, rough: bool = False) -> Skeleton:
         """The `rough` one is ten times less accurate, so that comparing the two shows the error."""
-        if not self._skeletons or not self._holds(points):
+        size = int(np.clip(CHECK_ENTRIES // len(self._all), CHECK_SAMPLE, FIRST_SAMPLE))
+        if not self._skeletons or not self._holds(points, size):
             self._fit(points)
         return self._skeletons[rough]
 
@@ -73,12 +78,15 @@ class Compressor:
             elif 3 * rank <= size or size >= len(points):
                 if not whole:
                     self._extend(sample, places)
-                if self._holds(points):
+                if self._holds(points, FIRST_SAMPLE):
                     return
             size = max(2 * size, 4 * rank)
 
     def _some(self, points: Array, size: int) -> Array:
-        return points[self._random.choice(len(points), min(size, len(points)), replace=False)]
+        """At golden strides, which on a grid miss far fewer of its lines than random points do."""
+        total = len(points)
+        stride = next(k for k in count(round(0.618034 * total)) if gcd(k, total) == 1)
+        return points[(self._random.integers(total) + stride * np.arange(min(size, total))) % total]
 
     def _sample(self, rows: Array, places: Array) -> Array:
         require_memory(3 * len(rows) * len(places), "Compressing the model", "Use fewer data rows")
@@ -87,15 +95,20 @@ class Compressor:
     def _bearable(self, rows: Array, sample: Array) -> float:
         return max(self._allowed(rows, sample), 2e-14 * _rms(sample))
 
-    def _holds(self, points: Array) -> bool:
+    def _holds(self, points: Array, size: int) -> bool:
         skeleton = self._skeletons[0]
         if skeleton.mixing is None:
             return True
-        sample = self._sample(self._all, self._some(points, CHECK_SAMPLE))
-        misfits = sample - skeleton.mixing @ sample[skeleton.rows]
-        if _rms(misfits) <= self._bearable(self._all, sample):
+        places, squares, bearable = self._some(points, size), np.empty(len(self._all)), 0.0
+        chosen = self._entries(skeleton.rows, places)
+        for run in blocks(len(squares), 32 * size):  # to stay in cache
+            sample = self._entries(self._all[run], places)
+            misfits = sample - skeleton.mixing[run] @ chosen
+            squares[run] = np.vecdot(misfits, misfits)
+            bearable += sample.size * self._bearable(self._all[run], sample) ** 2
+        if squares.sum() <= bearable:
             return True
-        ranked = np.argsort(-np.vecdot(misfits, misfits))
+        ranked = np.argsort(-squares)
         strangers = ranked[~np.isin(ranked, self._jury)]
         self._jury = np.union1d(self._jury, strangers[: len(self._jury) // 4])
         return False
@@ -140,6 +153,14 @@ class Compressor:
 
         important = np.flatnonzero(np.concatenate(pivots) > 10 * threshold)
         return leading(len(picked)), leading(1 + int(important.max(initial=0)))
+
+
+def _spread_rows(inputs: Array) -> Array:
+    """Some from all over the data, and ever more of those that lie far out along a column."""
+    columns = inputs[:, :: 1 + inputs.shape[1] // 10]
+    depths = np.geomspace(1, len(inputs) / 4, 60 // max(columns.shape[1], 1)).astype(int)
+    outliers = np.argsort(columns, axis=0)[np.append(depths - 1, -depths)]
+    return np.union1d(np.linspace(0, len(inputs) - 1, JURY).astype(int), outliers)
 
 
 def _rms(values: Array) -> float:

@@ -96,4 +96,4 @@ class Coupling:
             slopes = network.loss.derivative(features[:, :8].T, network.targets[rows])
             return self._allowed / (float(np.sqrt(np.mean(slopes**2))) + 1e-300)
 
-        return Compressor(len(network.targets), entries, allowed)
+        return Compressor(network.inputs, entries, allowed)

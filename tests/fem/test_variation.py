@@ -54,9 +54,9 @@ def test_the_rank_hardly_grows_with_the_data(make_case):
 
 
 @pytest.mark.parametrize("neuron", ["a * tanh(b * x)", "tanh(a * x + b)", "a * relu(b * x - 1)"])
-@pytest.mark.parametrize("rough", [False, True])
-def test_a_few_rows_choose_a_skeleton_that_holds_the_outliers_too(make_case, neuron, rough):
-    x = np.random.default_rng(0).standard_t(3, 1500)
+@pytest.mark.parametrize(("rows", "rough"), [(1500, True), (6000, False)])
+def test_a_few_rows_choose_a_skeleton_that_holds_the_outliers_too(make_case, neuron, rows, rough):
+    x = np.random.default_rng(0).standard_t(3, rows)
     case = make_case("ab", network=fp.Network(neuron, x, np.sin(x)))
     direct = case.variation(SPACE.points, SPACE.weights * DENSITY, SPACE.points)
     found = Coupling(case, 1e-6).on(SPACE, DENSITY, rough)(DENSITY)
