@@ -15,7 +15,6 @@ def dual_objective(
         if isinstance(part, RiskPart):
             total -= part.risk.conjugate(part.source.predictions(density))
         else:  # the conjugate of any convex term, at its own variation
-            total -= float(
-                integral(variation.space, density * part.expand(density)[0])
-            ) - part.energy(density)
+            total -= float(integral(variation.space, density * part.field(density)))
+            total += part.energy(density)
     return total

@@ -18,6 +18,7 @@ from fp_solver.evolution.diagnostics import Measurement, Reading, divergence_err
 from fp_solver.evolution.entropies import Deviation
 from fp_solver.evolution.result import Result
 from fp_solver.fem.gibbs import Gibbs
+from fp_solver.fem.policy import takes_mesh_path
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.fem.space import Space, integral
 from fp_solver.fem.team import ALONE, Team
@@ -99,7 +100,8 @@ class TheoremObserver:
         try:
             with self._team.jointly():
                 # On a box, q* takes a small mesh of its own, which each rank holds.
-                case = replace(self._case, mesh=MeshOptions())
+                case = self._case
+                case = replace(case, mesh=MeshOptions()) if takes_mesh_path(case, ALONE) else case
                 team = self._team if case.geometry else ALONE
                 settler = make_settler(case, case.tolerance / 4, True, team)
                 optimum = settler.settle(settler.first(), descend=True)

@@ -18,6 +18,10 @@ class Anderson:
         self._count = 0
         self._last: tuple[Array, Array] | None = None
 
+    def restart(self) -> None:
+        """For another problem of the same size. Fresh memory would cost a fault for each page."""
+        self._count, self._last = 0, None
+
     def rebase(self, origin: Array, factor: float) -> None:
         """From now on, iterates are measured from `origin`, and are `factor` times as large."""
         if self._last is not None:

@@ -79,7 +79,7 @@ class Entropies:
         allowed = max(accuracy, USUAL_LOSS * error)
         if home is not self._space or not isinstance(home, BoxSpace):
             return self
-        surveys = indicators.survey(home, xlogy(density, abs(density) / peak))
+        surveys = indicators.survey(home, density * np.log(abs(density) / peak + 1e-300))
         if sum(survey.cell_errors.sum() for survey in surveys) <= allowed:
             return self
         size = self._pointwise_fisher() @ home.weights + 1e-300

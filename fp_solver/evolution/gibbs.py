@@ -3,8 +3,9 @@
 It may lie far from q, or be far narrower, and then it gets a mesh of its own.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,8 @@ class GibbsFinder:
             # Sharing q's mesh lets the errors of q and p_q cancel in their divergence.
             agrees = at_home and isinstance(last, Gibbs) and self._agree(at_home, last)
             return at_home if at_home and agrees else last
-        lookout = Lookout.of(track.case, variation, track.density)
-        if not lookout.confines(snapshot.space.bounds):
+        lookout = cache(partial(Lookout.of, track.case, variation, track.density))
+        if np.isinf(self._case.box.bounds).any() and not lookout().confines(snapshot.space.bounds):
             self._last = NOT_CONFINED
             return self._last
         first = last.snapshot.space if isinstance(last, Gibbs) else snapshot.space
@@ -86,7 +87,11 @@ class GibbsFinder:
         return gibbs if self._fitter.holds(gibbs) else None
 
     def _search(
-        self, track: Track, lookout: Lookout, fitter: GibbsFitter, first: Gibbs | BoxSpace
+        self,
+        track: Track,
+        lookout: Callable[[], Lookout],
+        fitter: GibbsFitter,
+        first: Gibbs | BoxSpace,
     ) -> Gibbs | None:
         @lru_cache(maxsize=1)
         def heights(target: BoxSpace) -> Array:
@@ -95,12 +100,12 @@ class GibbsFinder:
         if isinstance(first, BoxSpace):
             mode, ends = normalised(first, heights(first)).mode, first.bounds
             if (np.array([axis.open_ends for axis in first.axes]) & (ends == mode[:, None])).any():
-                bounds = lookout.basin(mode, ends, fitter.depth)
+                bounds = lookout().basin(mode, ends, fitter.depth)
                 first = plain_space(self._case.box, bounds, [2] * len(bounds), 20)
             first, held = fitter.fit(heights, first)
             if not held:
                 return None
-        gibbs, held = fitter.complete(heights, lambda: lookout, first)
+        gibbs, held = fitter.complete(heights, lookout, first)
         return gibbs if held else None
 
 

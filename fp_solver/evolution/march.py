@@ -65,11 +65,8 @@ class March:
         survival: float = 1.0,
     ) -> None:
         self._case, self._start, self._resolution = case, start, resolution
-        self._accuracy, self._ledger, stages = (
-            accuracy,
-            Ledger(survival=survival),
-            stages_for(accuracy),
-        )
+        self._accuracy, self._ledger = accuracy, Ledger(survival=survival)
+        stages = stages_for(accuracy)
         self._maker = TrackMaker(case, Coupling(case, accuracy), resolution, stages)
         self._time, self._refusals = checkpoint.time if checkpoint else 0.0, 0
         self._timetable = Timetable(case, accuracy) if case.depends_on_time else None

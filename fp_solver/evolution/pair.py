@@ -33,7 +33,7 @@ class Pair:
     def guess(self, scouted: Step) -> Array:
         """The richer track's increments, from the scout's."""
         tableau = self.scout.stepper.tableau
-        return self.up(tableau.interpolation(self.rich.stepper.tableau.nodes) @ scouted.increments)
+        return tableau.interpolation(self.rich.stepper.tableau.nodes) @ self.up(scouted.increments)
 
     def discrepancy(self) -> float:
         """The L1 distance between the two at the scout's nodes: the error that they evolved."""
@@ -46,8 +46,10 @@ class Pair:
     def noise(self) -> float:
         """The largest difference between the two at a node in the tails."""
         state, team = self.scout.state, self.scout.space.team
-        thin = state < max(1e-3 * team.max(state.max()), team.min(np.median(state)))
-        return float(team.max(abs(self._difference).max(where=thin, initial=0)))
+        level = 1e-3 * team.max(state.max())
+        if not team.max(2 * np.count_nonzero(state < level) > len(state)):
+            level = max(level, team.min(np.median(state)))
+        return float(team.max((abs(self._difference) * (state < level)).max()))
 
     @cached_property
     def _difference(self) -> Array:

@@ -8,6 +8,7 @@ from math import comb, factorial, perm
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.polynomial.polynomial import polyval
+from scipy.special import eval_legendre
 
 from fp_solver.model.arrays import Array
 
@@ -35,7 +36,11 @@ class Tableau:
 
     def interpolation(self, shares: Array) -> Array:
         """Increments at the nodes to increments at other shares of the step."""
-        return legendre.legvander(2 * shares - 1, self.stages) @ self.to_legendre
+        return self.legendre(shares) @ self.to_legendre
+
+    def legendre(self, shares: Array) -> Array:
+        """The polynomials up to the step's degree, with a row a share."""
+        return eval_legendre(np.arange(self.stages + 1), 2 * shares[:, None] - 1)
 
     def local_error(self, increments: Array, norms: Callable[[Array], Array]) -> float:
         """An L1 estimate of the error at the step's end, from the polynomial's last two terms.

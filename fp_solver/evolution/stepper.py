@@ -72,7 +72,8 @@ class Stepper:
         self.thorough = False
         self._inverse: Inverse | None = None
         volumes, kind = self.space.node_volumes, self.space.precision
-        self._scales = np.sqrt(volumes / self.space.team.max(volumes.max())).astype(kind)
+        scales = np.sqrt(volumes / self.space.team.max(volumes.max())).astype(kind)
+        self._mixer = Anderson(DEPTH, tableau.stages * self.space.size, scales, self.space.team)
         self._weights = InAnyPrecision(self.space.weights)
         self._emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
         self._resolution = CHANGE_NOISE * float(np.finfo(kind).eps)
@@ -123,18 +124,21 @@ class Stepper:
             increments[:, sinks.nodes] = -origin[sinks.nodes]
         still = guess is None and sinks is None and not self.case.depends_on_time
         defect, change = anchor(None if still else increments), None
-        (density, slopes), temperature = defect.midway, float(np.median(temperatures))
+        (density, slopes), temperature = (
+            defect.midway,
+            float(np.take(temperatures, np.size(temperatures) // 2)),
+        )
         frozen = Frozen(temperature, slopes, density, length, self.leeway)
         solve, exact = self.solver(frozen, tableau, needs_exact)
         if long:
             solve = partial(self._solve_keeping_mass, solve, origin)
         doubt = 1 if exact else 1 + slowness / 3
         tolerance /= doubt
-        mixer = Anderson(DEPTH, increments.size, self._scales, space.team)
+        (mixer := self._mixer).restart()
         sizes: list[float] = []
         while True:
             update = solve(defect.at_anchor if change is None else defect.after(change))
-            sizes.append(defect.unit * float(np.max(self.norms(update) * self._emphasis)))
+            sizes.append(defect.unit * float((self.norms(update) * self._emphasis).max()))
             if change is None:
                 change, noise = np.zeros_like(update), self._resolution * sizes[-1]
             if not sizes[-1] < 1e3:

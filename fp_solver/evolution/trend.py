@@ -34,7 +34,7 @@ class Trend:
         # Far beyond its step, a polynomial's top terms do more harm than good.
         terms = tableau.to_legendre @ increments
         sizes = stepper.norms(terms)
-        basis = np.polynomial.legendre.legvander(2 * shares - 1, tableau.stages)
+        basis = tableau.legendre(shares)
         count = len(sizes) if shares[-1] <= 1 else 2 + int(np.argmin((sizes * basis[-1])[1:]))
         if shares[-1] > 1 and count == 2:
             return None

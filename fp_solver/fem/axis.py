@@ -155,17 +155,21 @@ class Axis:
         """Of the discontinuous space, with exact integrals."""
         return self._blocks(lambda cell: cell.inverse_mass, -1)
 
-    def basis(self, points: Array) -> tuple[Array, Array]:
-        """The stored nodes of each point's cell and their basis functions there: 0 off the axis."""
-        cells = np.searchsorted(self.edges[1:-1], points, side="right")
+    def basis(self, points: Array, cells: Array | None = None) -> tuple[Array, Array]:
+        """The stored nodes of each point's cell and their basis functions there: 0 off the axis.
+
+        `cells` may say which side of an edge a point is on.
+        """
+        if cells is None:
+            cells = np.searchsorted(self.edges[1:-1], points, side="right")
         local = (points - self.edges[cells]) / self.widths[cells]
         highest = int(self.degrees.max())
         values = tabulate(self.degrees[cells], local.clip(0, 1), highest)
         values[(points < self.edges[0]) | (points > self.edges[-1])] = 0
         return np.minimum(self.starts[cells, None] + np.arange(highest + 1), self.size - 1), values
 
-    def interpolation(self, points: Array) -> Matrix:
-        columns, values = self.basis(points)
+    def interpolation(self, points: Array, cells: Array | None = None) -> Matrix:
+        columns, values = self.basis(points, cells)
         shape, width = (len(points), self.size), columns.shape[1]
         if max(self.size, len(points) // 4) > DENSE_SIZE:
             firsts = np.arange(len(points) + 1) * width

@@ -14,13 +14,12 @@ from fp_solver.fem.direct_inverse import BandedInverse, SparseInverse
 from fp_solver.fem.element import composite_gauss
 from fp_solver.fem.flux import outflow_rates
 from fp_solver.fem.grid import Grid
-from fp_solver.fem.matrices import Banded, InAnyPrecision, Matrix
+from fp_solver.fem.matrices import InAnyPrecision, Matrix
 from fp_solver.fem.refinement import HIGHEST_DEGREE, LOWEST_DEGREE
 from fp_solver.fem.separable_inverse import SeparableInverse
 from fp_solver.fem.space import Frozen, Inverse, Sinks
 from fp_solver.model.arrays import Array
 
-BANDED_WORK = 100_000
 MOST_FACTORED = 150_000  # nodes in 2D, beyond which sparse factors are too slow and too large
 
 
@@ -86,14 +85,11 @@ class BoxSpace(Grid):
 
     @cached_property
     def _operators(self) -> list[list[dict[np.dtype, Matrix]]]:
-        """Skipping a matrix's zeros pays only when there are many lines to apply it to."""
-
-        def quickest(axis: Axis, operator: Matrix) -> Matrix:
-            banded = self.size * axis.size > BANDED_WORK and self.dimension > 1
-            return Banded.of(operator, axis.starts) if banded else operator
-
         return [
-            [InAnyPrecision(quickest(a, operator)) for operator in (a.derivative, a.divergence)]
+            [
+                InAnyPrecision(self.in_blocks(a, operator))
+                for operator in (a.derivative, a.divergence)
+            ]
             for a in self.axes
         ]
 
@@ -135,8 +131,12 @@ class BoxSpace(Grid):
         return self.transfer(snapshot.space)(snapshot.values)
 
     def sampler(self, source: Grid) -> Callable[[Array], Array]:
-        pairs = zip(self.axes, source.axes, strict=True)
-        operators = [old.interpolation(axis.nodes) for axis, old in pairs]
+        def reader(new: Axis, old: Axis) -> Matrix:
+            if np.array_equal(new.edges, old.edges) and not np.ptp(new.degrees - old.degrees):
+                return source.in_blocks(old, old.interpolation(new.nodes, new.cell_of_node))
+            return old.interpolation(new.nodes)
+
+        operators = list(map(reader, self.axes, source.axes))
         return lambda state: source.apply_each(operators, state)
 
     def distance(self, state: Array, other: Grid, other_state: Array) -> float:

@@ -28,7 +28,9 @@ def fit_gaussian(law: Gaussian, domain: Box, error: float) -> DensityFit:
     density = law.function(domain)
     reach = np.sqrt(-2 * np.log(error / 10)) * law.std
     bounds = law.mean[:, None] + np.outer(reach, [-1, 1])
-    if not domain.contains(bounds.T).all() or domain.periodic.any():
+    # Walls that leave most of its mass inside only trim it.
+    core = law.mean + np.outer([-2, 2], law.std)
+    if not domain.contains(core).all() or domain.periodic.any():
         return fit_density(density, domain, error)
     pins = [np.empty(0)] * domain.dimension
     digits = -np.log10(error)

@@ -1,6 +1,7 @@
 """The neuron on one space, for the few inputs whose span holds all the others."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -9,13 +10,14 @@ from fp_solver.fem.compression import Compressor
 from fp_solver.fem.grid import Grid
 from fp_solver.fem.matrices import DOUBLE, InAnyPrecision
 from fp_solver.fem.space import Space
-from fp_solver.model.arrays import Array
+from fp_solver.model.arrays import Array, Coordinates, open_grid, shape_of
 from fp_solver.model.functions import require_finite
 from fp_solver.model.limits import require_memory
 from fp_solver.model.network import Risk
 from fp_solver.model.terms import blocks
 
 PROBES = 20_000
+STRIDE = 3  # between the lines on which a factor is tested: an automatic cell has 7 nodes or more
 
 
 class Features:
@@ -23,22 +25,16 @@ class Features:
 
     def __init__(self, risk: Risk, compressor: Compressor, space: Space, rough: bool) -> None:
         self.skeleton = compressor.skeleton(_probes(space), rough)
-        inputs = risk.network.inputs[self.skeleton.rows]
-        size = len(space.weights)
-        require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
-        values = np.empty((len(inputs), size))
-        for run in blocks(len(inputs), size):
-            values[run] = risk.features(space.coordinates, inputs[run])
-        # Two random mixtures of the rows share a factor only if all the rows do.
-        with np.errstate(invalid="ignore"):
-            mixtures = np.random.default_rng(0).standard_normal((2, len(inputs))) @ values
-        require_finite(mixtures, space.coordinates, risk.label)
-        values = space.continuous(values)  # once, and not for each slope
+        read = partial(_read, risk, risk.network.inputs[self.skeleton.rows])
         # A field is shaped (before, along, after), around the variable that factors out.
-        self._space = space
-        self._direction, self._shape, pivot, factor = _factor(space, mixtures)
+        self._space, coordinates = space, list(space.coordinates)
+        self._direction, self._shape, pivot, factor = _factor(space, read)
+        if len(factor) > 1:
+            coordinates[self._direction] = coordinates[self._direction].take(
+                [pivot], self._direction
+            )
+        rest = space.continuous(read(coordinates))  # once, and not for each slope
         weights = space.weights.reshape(self._shape)
-        rest = values.reshape(-1, *self._shape)[:, :, pivot].reshape(len(inputs), -1)
         self._rest = InAnyPrecision(rest)
         self._weighted_rest = InAnyPrecision((rest * weights[:, pivot].ravel()).T)
         self._factor = InAnyPrecision(factor[:, None])
@@ -93,15 +89,32 @@ def _probes(space: Space) -> Array:
     return team.joined(np.random.default_rng(0).permutation(points)[: 1 + PROBES // team.size])
 
 
-def _factor(space: Space, fields: Array) -> tuple[int, tuple[int, int, int], int, Array]:
+def _read(risk: Risk, inputs: Array, coordinates: Coordinates) -> Array:
+    size = prod(shape_of(coordinates))
+    require_memory(3 * len(inputs) * size, "The network", "Loosen solve.tolerance")
+    values = np.empty((len(inputs), size))
+    for run in blocks(len(inputs), size):
+        values[run] = require_finite(
+            risk.features(coordinates, inputs[run]), coordinates, risk.label
+        )
+    return values
+
+
+def _factor(
+    space: Space, read: Callable[[Coordinates], Array]
+) -> tuple[int, tuple[int, int, int], int, Array]:
     """A variable that factors out, the shape around it, a node of it, and the factor: 1 there."""
-    lengths = space.shape if isinstance(space, Grid) and space.dimension > 1 else ()
+    axes = space.axes if isinstance(space, Grid) and space.dimension > 1 else ()
+    lengths = [axis.size for axis in axes]
     for k, length in enumerate(lengths):
-        shape = prod(lengths[:k]), length, prod(lengths[k + 1 :])
-        lines = fields.reshape(-1, *shape[1:])
+        nodes = [axis.nodes[:: 1 if j == k else STRIDE] for j, axis in enumerate(axes)]
+        values = read(open_grid(nodes))
+        # Two random mixtures of the rows share a factor only if all the rows do.
+        mixtures = np.random.default_rng(0).standard_normal((2, len(values))) @ values
+        lines = mixtures.reshape(-1, length, prod(map(len, nodes[k + 1 :])))
         before, pivot, after = np.unravel_index(abs(lines).argmax(), lines.shape)
         if peak := lines[before, pivot, after]:
             factor = lines[before, :, after] / peak
             if abs(lines - lines[:, pivot, None] * factor[:, None]).max() < 1e-14 * abs(peak):
-                return k, shape, int(pivot), factor
-    return 0, (1, 1, fields.shape[1]), 0, np.ones(1)
+                return k, (prod(lengths[:k]), length, prod(lengths[k + 1 :])), int(pivot), factor
+    return 0, (1, 1, len(space.weights)), 0, np.ones(1)

@@ -7,10 +7,12 @@ from math import prod
 import numpy as np
 
 from fp_solver.fem.axis import Axis
-from fp_solver.fem.matrices import Matrix, along
+from fp_solver.fem.matrices import Banded, Matrix, Repeated, along
 from fp_solver.fem.team import ALONE
 from fp_solver.model.arrays import Array, Coordinates, as_points, open_grid
 from fp_solver.model.terms import blocks
+
+BANDED_WORK = 100_000
 
 
 class Grid:
@@ -61,6 +63,15 @@ class Grid:
     def apply(self, direction: int, operator: Matrix, field: Array) -> Array:
         tensor = along(operator, self.tensor(field), direction - self.dimension)
         return tensor.reshape((*field.shape[:-1], -1))
+
+    def in_blocks(self, axis: Axis, operator: Matrix) -> Matrix:
+        """For one that is alike on each of the axis's cells, in the form that is quickest here."""
+        # Skipping a matrix's zeros pays only when there are many lines to apply it to.
+        if self.dimension == 1 or self.size * axis.size <= BANDED_WORK:
+            return operator
+        if not np.ptp(axis.degrees):
+            return Repeated.of(operator, len(axis.widths))
+        return Banded.of(operator, axis.starts) if operator.shape[0] == axis.size else operator
 
     def apply_each(self, operators: Sequence[Matrix | None], field: Array) -> Array:
         tensor = self.tensor(field)

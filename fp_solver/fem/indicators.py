@@ -15,6 +15,7 @@ TAIL_STEEPNESS = 25.0
 FASTEST_DECAY, SLOWEST_DECAY = 0.2, 0.85
 # Slower decay marks a kink. Its modes cancel away from it, so they add up to no more than these.
 LOCAL_DECAY = 0.66
+LAST_MODES = np.arange(1, 7)[:, None]  # counted back from a cell's end
 
 
 class Axial(Protocol):
@@ -114,11 +115,9 @@ def extrapolate(spectrum: Array, starts: Array) -> tuple[Array, Array]:
 
     Coefficients are taken in pairs, since symmetry can cancel every other one.
     """
-    last = starts[1:] - 1
-    back = np.maximum(last[:, None] - np.arange(6), starts[:-1, None])
-    recent = spectrum[back] + 1e-300
-    top, middle, low = (recent[:, 0::2] + recent[:, 1::2]).T
-    decay = np.maximum((top / middle) ** 0.5, (top / low) ** 0.25)
-    decay = decay.clip(FASTEST_DECAY, SLOWEST_DECAY)
+    recent = spectrum[np.maximum(starts[1:] - LAST_MODES, starts[:-1])] + 1e-300
+    top, middle, low = recent[0::2] + recent[1::2]
+    decay = np.sqrt(np.maximum(top / middle, np.sqrt(top / low)))
+    decay = np.minimum(np.maximum(decay, FASTEST_DECAY), SLOWEST_DECAY)
     ratio = np.minimum(decay, LOCAL_DECAY)
-    return decay, np.maximum(recent[:, 0], recent[:, 1] * decay) * ratio / (1 - ratio)
+    return decay, np.maximum(recent[0], recent[1] * decay) * ratio / (1 - ratio)

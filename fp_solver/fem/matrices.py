@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fp_solver.model.arrays import Array
 
-type Matrix = Any  # a NumPy array while small, and a SciPy sparse array or Banded beyond
+type Matrix = Any  # a NumPy array while small, and a SciPy sparse array or in blocks beyond
 
 DOUBLE = np.dtype(float)
 DENSE_SIZE = 450
@@ -32,6 +32,50 @@ class Banded:
 
     def astype(self, kind: np.dtype) -> "Banded":
         return Banded(self.shape, [(run, block.astype(kind)) for run, block in self.blocks])
+
+    def along(self, tensor: Array, axis: int) -> Array:
+        length = tensor.shape[axis]
+        source = tensor.reshape((-1, length) if axis == -1 else (*tensor.shape[:axis], length, -1))
+        product = np.empty_like(source)
+        for run, block in self.blocks:
+            if axis == -1:
+                np.matmul(source[:, run], block.T, out=product[:, run])
+            else:
+                np.matmul(block, source[..., run, :], out=product[..., run, :])
+        return product
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated:
+    """Block-diagonal, with blocks that are multiples of the first: for cells of one degree."""
+
+    shape: tuple[int, int]
+    blocks: Array
+    scales: Array | None  # of each row, unless the blocks are equal
+
+    @classmethod
+    def of(cls, operator: Matrix, count: int) -> "Repeated":
+        rows, columns = (length // count for length in operator.shape)
+        parts = (operator[k * rows :, k * columns :][:rows, :columns] for k in range(count))
+        blocks = np.array([dense(part) for part in parts])
+        scales = np.tensordot(blocks, blocks[0]) / np.vdot(blocks[0], blocks[0])
+        return cls(
+            operator.shape, blocks, np.repeat(scales, rows) if np.ptp(scales) > 1e-15 else None
+        )
+
+    def astype(self, kind: np.dtype) -> "Repeated":
+        scales = None if self.scales is None else self.scales.astype(kind)
+        return Repeated(self.shape, self.blocks.astype(kind), scales)
+
+    def along(self, tensor: Array, axis: int) -> Array:
+        count, _, columns = self.blocks.shape
+        if axis != -1:
+            return self.blocks @ tensor.reshape(*tensor.shape[:axis], count, columns, -1)
+        # One contiguous product takes half the time of one for each block.
+        product = (tensor.reshape(-1, columns) @ self.blocks[0].T).reshape(-1, self.shape[0])
+        if self.scales is not None:
+            product *= self.scales
+        return product
 
 
 def matrix(
@@ -60,21 +104,11 @@ def dense(operator: Matrix) -> Array:
 
 def along(operator: Matrix, tensor: Array, axis: int) -> Array:
     """Applies `operator` to one axis of `tensor`, counted from the end: −1 is the last."""
-    length = tensor.shape[axis]
-    shape = list(tensor.shape)
+    length, shape = tensor.shape[axis], list(tensor.shape)
     shape[axis] = operator.shape[0]
-    if isinstance(operator, Banded):
-        source = (
-            tensor.reshape(-1, length) if axis == -1 else tensor.reshape(*shape[:axis], length, -1)
-        )
-        product = np.empty_like(source)
-        for run, block in operator.blocks:
-            if axis == -1:
-                np.matmul(source[:, run], block.T, out=product[:, run])
-            else:
-                np.matmul(block, source[..., run, :], out=product[..., run, :])
-        return product.reshape(shape)
     if not isinstance(operator, np.ndarray):
+        if isinstance(operator, Banded | Repeated):
+            return operator.along(tensor, axis).reshape(shape)
         front = np.moveaxis(tensor, axis, 0)
         product = (operator @ front.reshape(length, -1)).reshape(-1, *front.shape[1:])
         return np.ascontiguousarray(np.moveaxis(product, 0, axis))

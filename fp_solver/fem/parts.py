@@ -25,8 +25,12 @@ NUDGE = 1e-5  # in L1, for a central difference
 class Part(Protocol):
     """A term that depends on q. `density` is on the source space, and may be a batch."""
 
-    def expand(self, density: Array) -> tuple[Array, Response]:
-        """Its part of g_q, and how its slopes change with q."""
+    def field(self, density: Array) -> Array:
+        """Its part of g_q."""
+        ...
+
+    def linearise(self, density: Array) -> tuple[list[Array], Response]:
+        """The slopes of that, and how they change with q."""
         ...
 
     def hessian(self, density: Array) -> Hessian: ...
@@ -40,7 +44,12 @@ class RiskPart:
     source: Features
     target: Features
 
-    def expand(self, density: Array) -> tuple[Array, Response]:
+    def field(self, density: Array) -> Array:
+        return self.target.field(
+            self.risk.residuals(self.source.predictions(density)), density.dtype
+        )
+
+    def linearise(self, density: Array) -> tuple[list[Array], Response]:
         predictions = self.source.predictions(density)
         residuals = self.risk.residuals(predictions)
 
@@ -49,7 +58,7 @@ class RiskPart:
             moved = self.risk.residuals(predictions + shift) - residuals
             return self.target.slopes(moved / unit, change.dtype)
 
-        return self.target.field(residuals, density.dtype), respond
+        return self.target.slopes(residuals, density.dtype), respond
 
     def hessian(self, density: Array) -> Hessian:
         curvatures = self.risk.curvatures(self.source.predictions(density))
@@ -67,10 +76,14 @@ class InteractionPart:
     source: Space
     target: Space
 
-    def expand(self, density: Array) -> tuple[Array, Response]:
-        return self.convolve(density), lambda change, _: slopes_of(
-            self.target, self.convolve(change)
-        )
+    def field(self, density: Array) -> Array:
+        return self.convolve(density)
+
+    def linearise(self, density: Array) -> tuple[list[Array], Response]:
+        def respond(change: Array, _: float) -> list[Array]:
+            return slopes_of(self.target, self.convolve(change))
+
+        return respond(density, 1), respond
 
     def hessian(self, density: Array) -> Hessian:
         return self.convolve
@@ -85,26 +98,26 @@ class UserPart:
     source: Space
     target: Space
 
-    def expand(self, density: Array) -> tuple[Array, Response]:
-        field = self._field(density)
+    def linearise(self, density: Array) -> tuple[list[Array], Response]:
+        field = self.field(density)
 
         def respond(change: Array, unit: float) -> list[Array]:
-            changed = self._field(density + np.multiply(change, unit, dtype=float))
+            changed = self.field(density + np.multiply(change, unit, dtype=float))
             return slopes_of(self.target, ((changed - field) / unit).astype(change.dtype))
 
-        return field, respond
+        return slopes_of(self.target, field), respond
 
     def hessian(self, density: Array) -> Hessian:
         def differentiate(change: Array) -> Array:
             step = NUDGE / (integral(self.source, abs(change))[..., None] + 1e-300)
-            up, down = (self._field(density + side * change) for side in (step, -step))
+            up, down = (self.field(density + side * change) for side in (step, -step))
             return (up - down) / (2 * step)
 
         return differentiate
 
-    def _field(self, density: Array) -> Array:
+    def field(self, density: Array) -> Array:
         if density.ndim > 1:
-            return np.array([self._field(row) for row in density])
+            return np.array([self.field(row) for row in density])
         at, label = self.target.points, f"The variation of '{self.term.name}'"
         arguments = *self._measure(density), at
         field = call_user(self.term.variation, (len(at),), label, *arguments)

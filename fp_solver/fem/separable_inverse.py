@@ -78,9 +78,10 @@ class SeparableInverse:
 
     def stage_solver(self, shifts: Array, forward: Array, back: Array) -> Callable[[Array], Array]:
         team, unit = self._grid.team, abs(shifts[0])
-        gaps = (shifts / unit).astype(np.complex64) - (self._rates / unit).astype(np.complex64)[
-            :, None
-        ]
+        gaps = np.empty((len(self._rates), len(shifts)), np.complex64)
+        rates = (self._rates / unit).astype(np.complex64)
+        for column, shift in zip(gaps.T, shifts / unit, strict=True):
+            np.subtract(np.complex64(shift), rates, out=column)
         shape = [len(modes.rates) for modes in self._modes]
         gains = np.reciprocal(gaps, out=gaps).reshape(*shape, -1)
         mix = np.ascontiguousarray(forward.T, np.complex64).view(np.float32)
@@ -89,12 +90,9 @@ class SeparableInverse:
 
         def solve(residual: Array) -> Array:
             # Scaled, so that no choice of units leaves the range of single precision.
-            size = (
-                1.0
-                if residual.dtype == np.float32
-                else float(team.max(abs(residual).max())) + 1e-300
-            )
-            tensor = self._to_modes(residual if size == 1 else (residual / size).astype(np.float32))
+            single = residual.dtype == np.float32
+            size = 1.0 if single else float(team.max(abs(residual).max())) + 1e-300
+            tensor = self._to_modes(residual if single else (residual / size).astype(np.float32))
             mixed = tensor.reshape(len(residual), -1).T @ mix
             amplitudes = mixed.view(np.complex64).reshape(gains.shape)
             for k, pairs in paired:
@@ -103,7 +101,7 @@ class SeparableInverse:
             for k, pairs in paired:
                 _turn(amplitudes, k, pairs, 1, -1j)
             update = self._from_modes((unmix @ mixed.T).reshape(-1, *shape))
-            return update if residual.dtype == np.float32 else update.astype(float) * size
+            return update if single else update.astype(float) * size
 
         return solve
 

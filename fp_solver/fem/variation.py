@@ -52,7 +52,7 @@ class Variation:
 
     def induced(self, density: Array) -> Array:
         """The part of g_q that depends on q."""
-        fields = [part.expand(density)[0] for part in self.parts.values()]
+        fields = [part.field(density) for part in self.parts.values()]
         return reduce(np.add, fields) if fields else np.zeros(len(self.fixed))
 
     def slopes(self, density: Array) -> list[Array]:
@@ -62,22 +62,19 @@ class Variation:
         """∇g_q − F, and a function that gives its exact change, which is none if g is fixed."""
         if not self.parts:
             return self._fixed_slopes, lambda change, unit: []
-        fields, responses = zip(
-            *(part.expand(density) for part in self.parts.values()), strict=True
-        )
+        expansions = (part.linearise(density) for part in self.parts.values())
+        slopes, responses = zip(*expansions, strict=True)
 
         def respond(change: Array, unit: float) -> list[Array]:
             by_part = (each(change, unit) for each in responses)
-            return [reduce(iadd, slopes) for slopes in zip(*by_part, strict=True)]
+            return [reduce(iadd, parts) for parts in zip(*by_part, strict=True)]
 
-        return self._slopes_of(sum(fields, self.fixed)), respond
+        pairs = zip(*slopes, self._fixed_slopes, strict=True)
+        return [reduce(np.add, parts) for parts in pairs], respond
 
     @cached_property
     def _fixed_slopes(self) -> list[Array]:
-        return self._slopes_of(self.fixed)
-
-    def _slopes_of(self, field: Array) -> list[Array]:
-        slopes = slopes_of(self.space, field)
+        slopes = slopes_of(self.space, self.fixed)
         if not self.force:
             return slopes
         return list(np.broadcast_arrays(*map(np.subtract, slopes, self.force)))
