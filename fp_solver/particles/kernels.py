@@ -5,6 +5,7 @@ so nothing of the user's text.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -40,7 +41,7 @@ SPELLINGS = {
     "isinf": "abs({0}) == np.inf",
 }
 TEMPLATE = """
-def kernel(factors, rows, weights, out):
+def kernel(factors, rows, weights, out, kept):
     work = np.empty({size})
     for r in range(factors.shape[0]):
         for start in range(0, factors.shape[2], {lane}):
@@ -52,6 +53,7 @@ def kernel(factors, rows, weights, out):
             for i in range(rows.shape[1]):
                 {row}
                 total = 0.0
+                {recall}
                 for j in range(np.uint64(count)):
                     {body}
                 {after_row}
@@ -66,9 +68,10 @@ class Untraceable(Exception):
 
 
 class Traced(NDArrayOperatorsMixin):
-    def __init__(self, lines: list[str], expression: str) -> None:
-        self._lines, self.name = lines, f"v{len(lines)}"
-        lines.append(f"{self.name} = {expression}")
+    """`lines` name each expression so far, so that none is worked out twice."""
+
+    def __init__(self, lines: dict[str, str], expression: str) -> None:
+        self._lines, self.name = lines, lines.setdefault(expression, f"v{len(lines)}")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> "Traced":
         return self._emit(ufunc.__name__, operands)
@@ -90,23 +93,43 @@ def _spelt(value: Any) -> str:
     return f"({float(value)!r})".replace("inf", "np.inf").replace("nan", "np.nan")
 
 
+@dataclass(frozen=True)
+class Loops:
+    """The sources of the sum over particles and of its pullback.
+
+    The first leaves `slots` costly values of each pair of row and particle for the second.
+    """
+
+    sums: str
+    pull: str
+    slots: int
+
+    def store_shape(self, rows: int, replicas: int, count: int) -> tuple[int, ...]:
+        return replicas, -(-count // LANE), rows, self.slots * LANE
+
+
 def trace(
-    leaves: Mapping[str, slice], cores: Sequence[tuple[int, Tape | None]], moving: Sequence[bool]
-) -> tuple[str, str] | None:
-    """The sources of the sum over particles, and of its pullback. `moving` terms depend on θ."""
+    leaves: Mapping[str, slice],
+    cores: Sequence[tuple[int, Tape | None]],
+    moving: Sequence[bool],
+    keep: bool,
+) -> Loops | None:
+    """`moving` terms depend on θ."""
     try:
-        return _source(leaves, cores, moving, False), _source(leaves, cores, moving, True)
+        (sums, slots), (pull, _) = (_source(leaves, cores, moving, keep, p) for p in (False, True))
     except Untraceable:
         return None
+    return Loops(sums, pull, slots)
 
 
 def _source(
     leaves: Mapping[str, slice],
     cores: Sequence[tuple[int, Tape | None]],
     moving: Sequence[bool],
+    keep: bool,
     pull: bool,
-) -> str:
-    lines: list[str] = []
+) -> tuple[str, int]:
+    lines: dict[str, str] = {}
     terms = range(len(moving))
     factors = [Traced(lines, f"work[j + np.uint64({k * LANE})]") for k in terms]
     rows = [Traced(lines, f"row{k}") for k in terms]
@@ -116,32 +139,39 @@ def _source(
         )
         for name, own in leaves.items()
     }
+    records = [tape.forward(symbols) if tape else [1.0] for _, tape in cores]
+    costly = [name for expression, name in lines.items() if keep and "lanes." in expression]
+    slots = {name: f"mine[j + np.uint64({k * LANE})]" for k, name in enumerate(costly)}
     seeds: dict[int, Any] = {}
-    for place, tape in cores:
-        values = tape.forward(symbols) if tape else [1.0]
+    ends = [] if pull else [f"{slot} = {name}" for name, slot in slots.items()]
+    for (place, tape), values in zip(cores, records, strict=True):
         if not pull:
-            lines.append(f"total += {(rows[place] * factors[place] * values[-1]).name}")
+            ends.append(f"total += {(rows[place] * factors[place] * values[-1]).name}")
             continue
         weight = Traced(lines, "weight") * rows[place]
         seeds[place] = weight * values[-1]
         for name, slope in (tape.backward(values, weight * factors[place]) if tape else {}).items():
             for k in terms[leaves[name]]:
                 seeds[k] = seeds[k] + slope * rows[k] if k in seeds else slope * rows[k]
-    lines += [
+    ends += [
         f"work[j + np.uint64({(len(terms) + k) * LANE})] += {seed.name}"
         for k, seed in seeds.items()
         if moving[k]
     ]
+    known = slots if pull else {}
+    body = [f"{name} = {known.get(name, expression)}" for expression, name in lines.items()]
     store = f"out[r, :, start : start + count] = work.reshape(-1, {LANE})[{len(terms)} :, :count]"
-    return TEMPLATE.format(
+    source = TEMPLATE.format(
         size=2 * len(terms) * LANE,
         lane=LANE,
         terms=len(terms),
         row="; ".join([*(f"row{k} = rows[{k}, i]" for k in terms), "weight = weights[r, i]"]),
-        body=f"\n{'':20}".join(lines),
+        recall=f"mine = kept[r, start // {LANE}, i]" if slots else "",
+        body=f"\n{'':20}".join(body + ends),
         after_row="" if pull else "out[r, i] += total",
         after_lane=store if pull else "",
     )
+    return source, len(slots)
 
 
 @cache

@@ -5,12 +5,14 @@ Positions are shaped (variable, replica, particle).
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import prod
 from typing import Any, Protocol
 
 import numpy as np
 
 from fp_solver.model.arrays import Array
-from fp_solver.particles.kernels import compiled, trace
+from fp_solver.particles.kernels import Loops, compiled, trace
 from fp_solver.particles.separation import ONE, Program, Separation, Term
 from fp_solver.particles.tape import Tape
 
@@ -56,7 +58,8 @@ class _Plan:
     row_tapes: list[Tape]
     leaves: dict[str, slice]
     cores: list[tuple[int, Tape | None]]
-    sources: tuple[str, str] | None  # of the fused loops, if they are to be used
+    loops: Loops | None  # the fused ones, if they are to be used
+    keeping: Loops | None  # the same, for pairs that are few enough to keep
 
 
 class FormulaNeuron:
@@ -92,6 +95,7 @@ class FormulaNeuron:
         def tapes(programs: Iterator[Program]) -> list[Tape]:
             return [Tape(program or ONE, variables) for program in programs]
 
+        varying = [bool(term.particle) for term in terms]
         plan = _Plan(
             variables,
             columns,
@@ -99,7 +103,8 @@ class FormulaNeuron:
             tapes(t.row for t in terms),
             leaves,
             cores,
-            trace(leaves, cores, [bool(t.particle) for t in terms]) if fused else None,
+            trace(leaves, cores, varying, keep=False) if fused else None,
+            trace(leaves, cores, varying, keep=True) if fused else None,
         )
         return cls(plan, inputs)
 
@@ -111,21 +116,32 @@ class FormulaNeuron:
         for place, _ in self._plan.cores if alive is not None else ():
             factors[:, place] *= alive
         (_, replicas, count), rows = positions.shape, self._rows.shape[1]
-        sums, kept = np.zeros((replicas, rows)), []
-        if self._plan.sources:
-            compiled(self._plan.sources[0])(factors, self._rows, sums, sums)
-        for block in () if self._plan.sources else blocks_of(rows, replicas, count):
-            cores = self._cores(factors[block[0], :, block[1]])
-            for (place, _), values in zip(self._plan.cores, cores, strict=True):
-                factor = factors[block[0], place, block[1], None]
-                total = factor.sum(axis=1) if values is None else (values[-1] @ factor)[..., 0]
-                sums[block[0]] += total * self._rows[place]
-            if rows * replicas * count <= MOST_KEPT:
-                kept.append(cores)
-        return sums / count, lambda weights: self._pull(records, factors, weights, kept)
+        sums, loops = np.zeros((replicas, rows)), self._plan.keeping
+        if loops and prod(loops.store_shape(rows, replicas, count)) > MOST_KEPT:
+            loops = self._plan.loops
+        if loops:
+            store = np.empty(loops.store_shape(rows, replicas, count))
+            compiled(loops.sums)(factors, self._rows, sums, sums, store)
+            seeds = partial(self._fused_seeds, loops, store, factors)
+        else:
+            kept = []
+            for block in blocks_of(rows, replicas, count):
+                cores = self._cores(factors[block[0], :, block[1]])
+                for (place, _), values in zip(self._plan.cores, cores, strict=True):
+                    factor = factors[block[0], place, block[1], None]
+                    total = factor.sum(axis=1) if values is None else (values[-1] @ factor)[..., 0]
+                    sums[block[0]] += total * self._rows[place]
+                if rows * replicas * count <= MOST_KEPT:
+                    kept.append(cores)
+            seeds = partial(self._seeds, kept, factors)
+        return sums / count, lambda weights: self._pull(records, seeds(weights))
 
     def gradient(self, positions: Array, weights: Array) -> Array:
-        return self._pull(*self._factors(positions), weights, [])
+        records, factors = self._factors(positions)
+        if loops := self._plan.loops:
+            nothing = np.empty((0, 0, 0, 0))
+            return self._pull(records, self._fused_seeds(loops, nothing, factors, weights))
+        return self._pull(records, self._seeds([], factors, weights))
 
     def field(self, positions: Array, weights: Array) -> Array:
         factors, total = self._factors(positions)[1], np.zeros(positions.shape[1:])
@@ -152,12 +168,14 @@ class FormulaNeuron:
         }
         return [tape.forward(leaves) if tape else None for _, tape in self._plan.cores]
 
-    def _seeds(self, factors: Array, weights: Array, kept: list) -> Array:
+    def _fused_seeds(self, loops: Loops, store: Array, factors: Array, weights: Array) -> Array:
+        seeds = np.empty(factors.shape)
+        compiled(loops.pull)(factors, self._rows, np.ascontiguousarray(weights), seeds, store)
+        return seeds
+
+    def _seeds(self, kept: list, factors: Array, weights: Array) -> Array:
         """The weighted sum's derivative by each factor."""
         plan, seeds = self._plan, np.zeros(factors.shape)
-        if plan.sources:
-            compiled(plan.sources[1])(factors, self._rows, np.ascontiguousarray(weights), seeds)
-            return seeds
         for k, (group, run) in enumerate(
             blocks_of(weights.shape[1], len(factors), factors.shape[2])
         ):
@@ -177,9 +195,9 @@ class FormulaNeuron:
                     )
         return seeds
 
-    def _pull(self, records: list[list[Any]], factors: Array, weights: Array, kept: list) -> Array:
-        plan, seeds = self._plan, self._seeds(factors, weights, kept)
-        gradient = np.zeros((len(plan.variables), *factors.shape[::2]))
+    def _pull(self, records: list[list[Any]], seeds: Array) -> Array:
+        plan = self._plan
+        gradient = np.zeros((len(plan.variables), *seeds.shape[::2]))
         for k, (tape, values) in enumerate(zip(plan.particle_tapes, records, strict=True)):
             for name, slope in tape.backward(values, seeds[:, k]).items():
                 gradient[plan.variables.index(name)] += slope

@@ -89,7 +89,9 @@ def test_any_formula_separates_into_its_own_gradient(neuron):
         "tan(a * u) * b",
     ],
 )
-def test_the_compiled_loops_give_the_same_gradient(neuron):
+@pytest.mark.parametrize("most_kept", [0, 10**6])
+def test_the_compiled_loops_give_the_same_gradient(neuron, most_kept, monkeypatch):
+    monkeypatch.setattr("fp_solver.particles.neurons.MOST_KEPT", most_kept)
     check(network_case(neuron), fused=True, count=300)
 
 
