@@ -92,7 +92,7 @@ class Chain:
         )
         return float(
             max(variances.max(), self._basins.wells.widths.max() ** 2)
-            * (4 + np.exp(min(self._basins.merged_barrier, 600)))
+            * (8 + 2 * np.exp(min(self._basins.merged_barrier, 600)))
         )
 
 

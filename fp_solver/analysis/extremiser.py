@@ -59,8 +59,9 @@ def find_extremum(
     if finder.minima and shelves is not None and space.dimension > 1:
         finder.tolerance = max(tolerance, SCOUTING / 10)
         space = adapt(terrain.measure, finder.solve, space, allowance(SCOUTING))[1].space
-        if finder.minima and finder.fits(spectrum.space):
-            space = spectrum.space
+    # Only on a mesh as good as ρ's own can a minimum just below ρ be told from a tie.
+    if finder.minima and shelves is not None and finder.fits(spectrum.space):
+        space = spectrum.space
     finder.tolerance, finder.exact = tolerance, True
     answer, _ = resolve(terrain.measure, finder.solve, space, tolerance)
     if not finder.minima:

@@ -39,7 +39,7 @@ class Spectrum:
     form: Form
     vectors: Array
     hopping: Hopping | None  # the chain of wells, where that gave the first value
-    space: BoxSpace  # one degree below the form's
+    space: BoxSpace  # the form's, before its degree was raised
     scouted: BoxSpace  # on which the modes were first found
     shelves: Shelves | None  # on a box
 

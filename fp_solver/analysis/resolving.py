@@ -20,6 +20,7 @@ SCOUTING = 1e-3  # the tolerance of the first search for modes and minima, in 2D
 MOST_NODES = {1: 20_000, 2: 160_000, 3: 1_200_000}
 # The error of a value is about the square of the error of its function.
 SHARE = 0.25
+DEGREE_GAIN = {1: 0.5, 2: 0.2, 3: 0.1}  # of the mesh that checks a value
 CRUDE = 0.02  # the indicator at which a bump is held well enough for a mode to be found there
 
 
@@ -84,9 +85,10 @@ def resolve(
         poor, fitted = adapt(measure, solve, space.enriched() if attempt else space, allowed, kept)
         space = fitted.space
         # A kink that came into reach of the mesh gets its edge here, and shows as a change.
-        finer = space.enriched()
         rich = solve(
-            finer if measure.case.geometry else pinned(finer, settler.pins.inside(space.bounds))
+            space.enriched()
+            if measure.case.geometry
+            else pinned(_richer(space), settler.pins.inside(space.bounds))
         )
         changes = np.ones(len(rich.values))
         count = min(len(rich.values), len(poor.values))
@@ -99,6 +101,17 @@ def resolve(
             break
         allowed *= np.clip(0.4 * np.sqrt(tolerance / worst), 0.01, 0.5)
     return Answer(rich.values, errors, rich.fields), space
+
+
+def _richer(space: BoxSpace) -> BoxSpace:
+    """A cell's error may stall over one more degree, and over several where its degree is high."""
+    if not isinstance(space, BoxSpace):
+        return space.enriched().enriched()
+    share = DEGREE_GAIN[space.dimension]
+    gains = (np.maximum(np.rint(share * axis.degrees).astype(int), 2) for axis in space.axes)
+    return space.with_axes(
+        [a.with_cells(a.edges, a.degrees + gain) for a, gain in zip(space.axes, gains, strict=True)]
+    )
 
 
 def holding(space: BoxSpace, spots: Spots) -> BoxSpace:
