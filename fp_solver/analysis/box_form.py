@@ -1,11 +1,11 @@
 """The Dirichlet form on a box, which is applied an axis at a time."""
 
 from functools import cached_property, reduce
-from math import prod
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from scipy.special import exprel
 
 from fp_solver.analysis.form import Form, Operator
 from fp_solver.fem.axis import Axis
@@ -85,11 +85,15 @@ class BoxForm(Form):
         )
         return sum(float(np.vdot(part, part)) for part in drifts)
 
-    def exact_inverse(self, shift: float | Array) -> Operator:
+    def factorised_inverse(self, shift: float | Array) -> Operator:
+        """Exact on a line. In 2D it is that of the differences between neighbouring nodes."""
         total = sparse.diags_array(np.broadcast_to(shift, self.size)).tocsc()
-        for k, (pair, drift) in enumerate(zip(self._lines, self._drifts, strict=True)):
-            values, slopes = (self._spread(k, operator) for operator in pair)
-            flux = slopes + sparse.diags_array(drift.ravel()) @ values
+        if self.dimension == 1:
+            values, slopes = map(sparse.csr_array, self._lines[0])
+            fluxes = [slopes + sparse.diags_array(self._drifts[0]) @ values]
+        else:
+            fluxes = [self._differences(k) for k in range(self.dimension)]
+        for flux in fluxes:
             total += flux.T @ flux
         factors = splu(total, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         return lambda vectors: factors.solve(vectors.T).T
@@ -144,10 +148,22 @@ class BoxForm(Form):
             excess += (drift**2 - mean**2).take(axis.firsts, k)
         return reduce(np.add.outer, rates), frames, excess.ravel().clip(0)
 
-    def _spread(self, direction: int, operator: Matrix) -> Matrix:
-        before, after = prod(self.shape[:direction]), prod(self.shape[direction + 1 :])
-        inner = sparse.kron(sparse.csr_array(operator), sparse.eye_array(after), format="csr")
-        return sparse.kron(sparse.eye_array(before), inner, format="csr")
+    def _differences(self, direction: int) -> Matrix:
+        """The flux from node to node, which is fitted so that √p has none."""
+        axis = self.space.axes[direction]
+        gaps = np.flatnonzero(np.diff(axis.cell_of_node) == 0)
+        places = np.moveaxis(np.arange(self.size).reshape(self.shape), direction, -1)
+        left, right = axis.dofs[gaps], axis.dofs[gaps + 1]
+        log_roots = self.log_masses / 2 - np.log(self._scales)
+        rise = log_roots[places[..., right]] - log_roots[places[..., left]]
+        lengths, rows = np.diff(axis.nodes)[gaps], np.arange(rise.size)
+
+        def side(dofs: Array, growth: Array) -> Matrix:
+            entries = 1 / (exprel(growth) * np.sqrt(lengths * axis.dof_weights[dofs]))
+            where = rows, places[..., dofs].ravel()
+            return sparse.csr_array((entries.ravel(), where), (rise.size, self.size))
+
+        return side(right, rise) - side(left, -rise)
 
     def at_unknowns(self, fields: Array) -> Array:
         return fields.take(self.space.node_of_unknown, axis=-1)

@@ -95,7 +95,7 @@ def through_saddle(
         # Deep in the basins, this holds u at 0 and 1.
         penalty = sharpness * form.at_unknowns(np.exp((level - heights - drop).clip(-50, 3)))
         flat = space.dimension == 2
-        inverse = form.exact_inverse(penalty) if flat else form.separable_inverse(sharpness)
+        inverse = form.factorised_inverse(penalty) if flat else form.separable_inverse(sharpness)
         operator, metric = (
             LinearOperator((form.size,) * 2, apply, dtype=float)
             for apply in (lambda x: form(x) + penalty * x, inverse)

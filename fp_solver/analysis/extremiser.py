@@ -206,7 +206,7 @@ def _preconditioner(spectrum: Spectrum, form: Form) -> Operator:
     if isinstance(form, BoxForm) and form.dimension == 3:
         rough = form.separable_inverse(shift)
     else:
-        rough = form.exact_inverse(shift)
+        rough = form.factorised_inverse(shift)
     vectors = form.carry(spectrum.vectors, spectrum.form)
     gains = 1 / spectrum.values - 1 / (spectrum.values + shift)
     return lambda vector: rough(vector) + (gains * (vectors @ vector)) @ vectors

@@ -65,8 +65,8 @@ class Form(ABC):
         """The nearest vectors that stand for continuous functions."""
 
     @abstractmethod
-    def exact_inverse(self, shift: float | Array) -> Operator:
-        """Of the form plus `shift` times the mass matrix."""
+    def factorised_inverse(self, shift: float | Array) -> Operator:
+        """Of the form plus `shift` times the mass matrix, or of a matrix that is near to it."""
 
     @abstractmethod
     def _carried(self, vectors: Array, source: Any) -> Array: ...

@@ -59,7 +59,7 @@ class MeshForm(Form):
         squares = self.field(self.root) ** 2 * sum(drift**2 for drift in self._drifts)
         return float(integral(self.space, squares))
 
-    def exact_inverse(self, shift: float | Array) -> Operator:
+    def factorised_inverse(self, shift: float | Array) -> Operator:
         space = self.space
         basis, weights = space.tables.basis, space.by_cell(space.weights)
 

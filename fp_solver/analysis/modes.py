@@ -146,7 +146,12 @@ class ModeFinder(ABC):
             start = [negative, modes.vectors]
         if self._factorise or not isinstance(form, BoxForm):
             modes = lowest_modes(
-                pencil, form.exact_inverse(shift / 4), np.vstack(start), count, allowed, MOST_STEPS
+                pencil,
+                form.factorised_inverse(shift / 4),
+                np.vstack(start),
+                count,
+                allowed,
+                MOST_STEPS,
             )
         return modes if pencil.compliance else _sharpened(form, modes)
 

@@ -7,7 +7,7 @@ import numpy as np
 from fp_solver.analysis.spots import Spots, distinct
 from fp_solver.analysis.terrain import MOST_WELLS, Terrain
 from fp_solver.model.arrays import Array
-from fp_solver.model.descent import descend, differences
+from fp_solver.model.descent import descend, differences, dips_along
 
 LEAST_HEIGHT = 8.0  # what lies lower is within reach of the slowest modes
 FARTHEST = 300  # in widths of the measure: a descent that gets there is following a tail
@@ -43,7 +43,7 @@ def find_shelves(terrain: Terrain) -> Shelves:
     points = terrain.measure.lookout.rays(bounds, RADII[len(bounds)])
     levels = roughly(points)
     if len(bounds) == 1:
-        points = points[1:-1][(levels[1:-1] < levels[:-2] - 1e-9) & (levels[1:-1] <= levels[2:])]
+        points = points[dips_along(levels, 1e-9)]
     else:
         points = np.unique(points[np.isfinite(levels)], axis=0)
         limits = bounds.mean(axis=1) + np.outer([-1, 1], np.ptp(bounds, axis=1)) * FARTHEST

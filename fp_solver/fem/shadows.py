@@ -15,13 +15,15 @@ DEGREE = {1: 32, 2: 20}
 FAINT = 1e-5  # the mass that a marginal may leave out at each end
 
 
-def atoms(patches: Patches, density: Array) -> tuple[Patches, Array]:
-    """The same density on very many points."""
+def atoms(patches: Patches, density: Array, least: int = ATOMS) -> tuple[Patches, Array]:
+    """The same density on `least` points or so, and more where that keeps their masses alike."""
     fields = density[None]
-    while patches.size < ATOMS:
-        masses = patches.by_cell(patches.weights * abs(fields[0])).sum(axis=1)
-        patches, fields = patches.split(masses >= masses.mean() / 3, fields)
-    return patches, fields[0]
+    while True:
+        masses = patches.by_cell(patches.weights * abs(fields[0]))
+        most = 2 ** (patches.dimension / 2) * masses.sum() * masses.shape[1] / least
+        if not (heavy := masses.sum(axis=1) > most).any():
+            return patches, fields[0]
+        patches, fields = patches.split(heavy, fields)
 
 
 def projected(patches: Patches, density: Array, kept: Sequence[int]) -> tuple[BoxSpace, Array]:

@@ -92,8 +92,8 @@ def descend(
     return points, lowest
 
 
-def dips_along(heights: Array) -> Array:
+def dips_along(heights: Array, margin: float = 0.0) -> Array:
     """Whether each entry is a local minimum along the first axis."""
     dips = np.zeros(heights.shape, dtype=bool)
-    dips[1:-1] = (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:])
+    dips[1:-1] = (heights[1:-1] < heights[:-2] - margin) & (heights[1:-1] <= heights[2:])
     return dips

@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 
 from fp_solver.model.arrays import Array, as_points, gauss_rule, open_grid
 from fp_solver.model.domain import Box
-from fp_solver.model.extents import clipped
+from fp_solver.model.extents import clipped, hull
 from fp_solver.particles.tempering import Height, temper
 
 NODES = {1: 400, 2: 90, 3: 36}
@@ -51,7 +51,7 @@ def _on_grids(height: Height, box: Box, bounds: Array) -> float:
         held = np.argwhere(heights < heights.min() + DEPTH)
         if not len(held):
             break
-        ends = np.column_stack([held.min(axis=0) - 1, held.max(axis=0) + 1])
+        ends = hull(held - 1, held + 1)
         pressed = (ends == [-1, len(nodes)]) & (bounds != box.bounds)
         wanted = np.take_along_axis(axes, ends.clip(0, len(nodes) - 1), 1)
         if not pressed.any() and (np.ptp(wanted, axis=1) > 0.55 * lengths).all():

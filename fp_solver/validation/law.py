@@ -22,6 +22,7 @@ from fp_solver.fem.start import Start, prepare_start
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
+from fp_solver.model.extents import hull, padded
 from fp_solver.particles.schedule import Schedule
 from fp_solver.validation.waves import Waves
 
@@ -40,9 +41,7 @@ def finite_step_law(case: Case, schedule: Schedule, continuous: Result) -> Resul
     began, accuracy = perf_counter(), case.tolerance / 4
     start = prepare_start(case, accuracy)
     spaces = [state.space for state in continuous.states.values()]
-    corners = np.concatenate([start.bounds.T, *(space.bounds.T for space in spaces)])
-    bounds = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
-    bounds = np.where(case.box.periodic[:, None], case.box.bounds, bounds)
+    bounds = case.box.region(hull(start.bounds.T, *(space.bounds.T for space in spaces)))
     counts = 0.5 * np.max([space.shape for space in spaces], axis=0) + 4
     most, widenings = MOST_WAVES[case.dimension], 0
     counts *= min(1.0, float(most / GROWTH / counts.max()))
@@ -50,11 +49,7 @@ def finite_step_law(case: Case, schedule: Schedule, continuous: Result) -> Resul
     while True:
         rich, leaks = _march(case, schedule, start, bounds, counts.astype(int), accuracy)
         if leaks.any() and widenings < MOST_WIDENINGS:
-            wider = (
-                (bounds + 0.15 * np.ptp(bounds, axis=1, keepdims=True) * leaks * [-1, 1])
-                .T.clip(*case.box.bounds.T)
-                .T
-            )
+            wider = case.box.region(padded(bounds, 0.15 * leaks))
             counts = np.minimum(
                 counts * np.ptp(wider, axis=1) / np.ptp(bounds, axis=1) * 1.05, most / GROWTH
             )

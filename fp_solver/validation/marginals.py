@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fp_solver.fem.patches import Patches
+from fp_solver.fem.shadows import atoms
 from fp_solver.fem.snapshot import Snapshot
 from fp_solver.model.arrays import Array
 
@@ -88,18 +89,9 @@ class MeshMarginals:
     @cached_property
     def _atoms(self) -> tuple[Array, Array, Array]:
         """Their places, with a row a variable, their masses and their widths."""
-        patches, fields = self._snapshot.space, self._snapshot.values[None]
-        wanted = ATOMS[patches.dimension]
-        while True:
-            masses = patches.by_cell(patches.weights * abs(fields[0]))
-            heavy = (
-                masses.sum(axis=1)
-                > 2 ** (patches.dimension / 2) * masses.sum() * masses.shape[1] / wanted
-            )
-            if not heavy.any():
-                break
-            patches, fields = patches.split(heavy, fields)
-        masses = patches.weights * fields[0]
+        space = self._snapshot.space
+        patches, density = atoms(space, self._snapshot.values, ATOMS[space.dimension])
+        masses = patches.weights * density
         kept = abs(masses) > FAINT * masses.max()
         widths = patches.weights[kept] ** (1 / patches.dimension)
         return patches.points[kept].T, masses[kept] / masses[kept].sum(), widths

@@ -5,6 +5,7 @@ import pytest
 
 import fp_solver as fp
 from benchmarks import birth_death
+from benchmarks.constants import problem
 from benchmarks.measures import Line, line, rotated_product
 
 INF = np.inf
@@ -107,6 +108,21 @@ def test_the_networks_constants_and_rates(cases):
     assert result.rates["linearised"] == exactly(0.39707167672, 1e-9)
     slope = 1 + abs(result.case.network.targets).max()
     assert result.lower_bounds["holley_stroock_a_priori"] == exactly(np.exp(-20 * slope), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dimension", "seed", "tolerance"),
+    [(1, 728, 1e-4), (1, 860, 1e-6), (2, 504, 1e-6), (2, 750, 1e-8)],
+)
+def test_an_error_that_stalls_over_a_degree_or_two_is_seen(dimension, seed, tolerance):
+    factors, case = problem(dimension, seed)
+    exact = min(factor.eigenvalues[0] for factor in factors)
+    assert fp.lsi(replace(case, tolerance=tolerance)).poincare == exactly(exact, tolerance)
+
+
+def test_a_minimum_just_below_the_poincare_constant_is_found():
+    measure = line(987)
+    assert fp.lsi(measure.case()).lsi == exactly(measure.lsi, 1e-6)
 
 
 @pytest.mark.parametrize("seed", range(50))
