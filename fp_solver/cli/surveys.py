@@ -34,9 +34,9 @@ def print_sweep(result: SweepResult) -> None:
 
 
 def print_branches(result: BranchesResult) -> None:
-    table = [["branch", "from", "to", "points", "stable"]]
+    table = [["branch", "lowest", "highest", "points", "stable"]]
     for k, branch in enumerate(result.branches):
-        ends = (f"{point['value']:.7g}" for point in (branch[0], branch[-1]))
+        ends = (f"{pick(point['value'] for point in branch):.7g}" for pick in (min, max))
         stable = sum(bool(point["stable"]) for point in branch)
         table.append([str(k), *ends, str(len(branch)), str(stable)])
     print_rows(table)

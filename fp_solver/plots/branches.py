@@ -8,7 +8,13 @@ from matplotlib.figure import Figure
 
 from fp_solver.analysis.diagram import BranchesResult
 from fp_solver.model.records import Record, flattened
-from fp_solver.plots.style import DENSITY_COLOUR, GIBBS_COLOUR, THIRD_COLOUR, panels
+from fp_solver.plots.style import (
+    DENSITY_COLOUR,
+    GIBBS_COLOUR,
+    THIRD_COLOUR,
+    label_short_log_axes,
+    panels,
+)
 
 MARKS = {"fold": ("s", "0.15"), "branch_point": ("o", "0.15")}
 MOST_LISTED = 6
@@ -46,6 +52,7 @@ def draw_branches(axes: Any, result: BranchesResult, column: str, colour: Any = 
             axes.axvline(site["value"], color=THIRD_COLOUR, linewidth=0.9, linestyle=":")
     axes.set_xlabel(result.key, parse_math=False)
     axes.set_xscale("log" if result.scale == "log" else "linear")
+    label_short_log_axes(axes)
     # What is zero by symmetry is shown so, and not as its round-off.
     if np.ptp(limits := axes.get_ylim()) < 1e-5:
         axes.set_ylim(np.mean(limits) - 1, np.mean(limits) + 1)

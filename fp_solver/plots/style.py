@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from fp_solver.model.arrays import Array
 
@@ -55,6 +56,15 @@ def panel_list(count: int, width: float, height: float, beside: float = 0.2) -> 
     for axes in grid.flat[count:]:
         axes.set_axis_off()
     return figure, list(grid.flat[:count])
+
+
+def label_short_log_axes(axes: Any) -> None:
+    """Over a decade or two, the powers of ten alone are too few to read a value from."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "log" and np.ptp(np.log10(axis.get_view_interval())) < 2.5:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
 
 
 def few(times: Sequence[float]) -> list[float]:

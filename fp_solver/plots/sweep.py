@@ -11,7 +11,7 @@ from fp_solver.io.sweep_result import INCONSISTENT, OK, SweepResult, main_column
 from fp_solver.model.arrays import Array
 from fp_solver.model.records import Record
 from fp_solver.plots.maps import COLOUR_BAR
-from fp_solver.plots.style import DENSITY_COLOUR, panel_list
+from fp_solver.plots.style import DENSITY_COLOUR, label_short_log_axes, panel_list
 
 MOST_CURVES = 8
 DECADES = 100  # the ratio of a quantity's extremes, from which its axis is logarithmic
@@ -66,6 +66,7 @@ class SweepDrawing:
             axes.autoscale_view()
         elif log:
             axes.set_yscale("log")
+        label_short_log_axes(axes)
         if key and axes.get_legend_handles_labels()[0]:
             title = self._keys[1] if self._keys[1:] else None
             # Without a frame, its marks would pass for points.
@@ -81,6 +82,7 @@ class SweepDrawing:
         edges = _edges(x, axes.get_xscale()), _edges(y, axes.get_yscale())
         ordered = values[np.ix_(np.argsort(x), np.argsort(y))].T
         mesh = axes.pcolormesh(*edges, ordered, norm=norm, rasterized=True)
+        label_short_log_axes(axes)
         across, up = np.nonzero(~self._sound[self._grid])
         axes.plot(x[across], y[up], "x", color="red", markersize=4)
         axes.figure.colorbar(mesh, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
