@@ -17,6 +17,7 @@ from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
 
 MOST_ITERATIONS = 60
+MOST_KEPT = 200_000  # entries of a step, beyond which its mixer is too large to keep
 DEPTH = 10
 LONG_STEP = 300  # relaxations
 INNER_STAGES = 0.2  # their errors reach the step's end only through the next update
@@ -72,8 +73,8 @@ class Stepper:
         self.thorough = False
         self._inverse: Inverse | None = None
         volumes, kind = self.space.node_volumes, self.space.precision
-        scales = np.sqrt(volumes / self.space.team.max(volumes.max())).astype(kind)
-        self._mixer = Anderson(DEPTH, tableau.stages * self.space.size, scales, self.space.team)
+        self._scales = np.sqrt(volumes / self.space.team.max(volumes.max())).astype(kind)
+        self._mixer: Anderson | None = None
         self._weights = InAnyPrecision(self.space.weights)
         self._emphasis = np.append(np.full(tableau.stages - 1, INNER_STAGES), 1)
         self._resolution = CHANGE_NOISE * float(np.finfo(kind).eps)
@@ -124,17 +125,17 @@ class Stepper:
             increments[:, sinks.nodes] = -origin[sinks.nodes]
         still = guess is None and sinks is None and not self.case.depends_on_time
         defect, change = anchor(None if still else increments), None
-        (density, slopes), temperature = (
-            defect.midway,
-            float(np.take(temperatures, np.size(temperatures) // 2)),
-        )
+        density, slopes = defect.midway
+        temperature = float(np.take(temperatures, np.size(temperatures) // 2))
         frozen = Frozen(temperature, slopes, density, length, self.leeway)
         solve, exact = self.solver(frozen, tableau, needs_exact)
         if long:
             solve = partial(self._solve_keeping_mass, solve, origin)
         doubt = 1 if exact else 1 + slowness / 3
         tolerance /= doubt
-        (mixer := self._mixer).restart()
+        mixer = self._mixer or Anderson(DEPTH, increments.size, self._scales, space.team)
+        mixer.restart()
+        self._mixer = mixer if increments.size <= MOST_KEPT else None
         sizes: list[float] = []
         while True:
             update = solve(defect.at_anchor if change is None else defect.after(change))
