@@ -13,8 +13,8 @@ from fp_solver.analysis.mesh_settling import MeshSettler, make_settler
 from fp_solver.analysis.settling import Lost, Settler
 from fp_solver.analysis.stationary import tolerance_of
 from fp_solver.analysis.trial import Trial
-from fp_solver.fem.box import BoxSpace
 from fp_solver.fem.coupling import Coupling
+from fp_solver.fem.fitting import with_degrees
 from fp_solver.fem.variation import Variation
 from fp_solver.model.arrays import Array
 from fp_solver.model.case import Case
@@ -168,13 +168,8 @@ class Family:
         settler = self.settler(point.share)
         if isinstance(settler, MeshSettler):
             return settler.patches(settler.accuracy)
-        return _with_degrees(point.trial.space, rise=-2, least=DEGREE - 1)
+        return with_degrees(point.trial.space, lambda old: np.maximum(old - 2, DEGREE - 1))
 
     def _fit_for_modes(self, space: Any) -> Any:
         """A state as plain as the uniform one has a mesh too poor for the modes that upset it."""
-        return space if self._base.geometry else _with_degrees(space, rise=0, least=DEGREE)
-
-
-def _with_degrees(space: BoxSpace, rise: int, least: int) -> BoxSpace:
-    axes = [x.with_cells(x.edges, np.maximum(x.degrees + rise, least)) for x in space.axes]
-    return space.with_axes(axes)
+        return space if self._base.geometry else with_degrees(space, lambda old: old.clip(DEGREE))

@@ -9,7 +9,7 @@ import numpy as np
 from fp_solver.analysis.measure import Measure
 from fp_solver.analysis.spots import Spots
 from fp_solver.fem.box import BoxSpace
-from fp_solver.fem.fitting import Fit, fit, pinned, widened
+from fp_solver.fem.fitting import Fit, fit, pinned, widened, with_degrees
 from fp_solver.fem.mesh_refinement import Refiner
 from fp_solver.fem.space import integral
 from fp_solver.model.arrays import Array
@@ -108,10 +108,7 @@ def _richer(space: BoxSpace) -> BoxSpace:
     if not isinstance(space, BoxSpace):
         return space.enriched().enriched()
     share = DEGREE_GAIN[space.dimension]
-    gains = (np.maximum(np.rint(share * axis.degrees).astype(int), 2) for axis in space.axes)
-    return space.with_axes(
-        [a.with_cells(a.edges, a.degrees + gain) for a, gain in zip(space.axes, gains, strict=True)]
-    )
+    return with_degrees(space, lambda old: old + np.maximum(np.rint(share * old).astype(int), 2))
 
 
 def holding(space: BoxSpace, spots: Spots) -> BoxSpace:

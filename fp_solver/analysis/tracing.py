@@ -18,9 +18,8 @@ MOST_DRIFT = 0.25  # of a curvature in a step, relative to it if it is above 1
 MOST_MISSES = 4  # steps in a row that are tried again because they miss the tolerance
 WATCHED = 50  # curvatures
 NEAR_ZERO = 0.1  # a curvature below this may cross zero and come back within a step
-RUNAWAY = (
-    16  # a state this much wider than the first, with the key all but still, is on its way out
-)
+# A state this much wider than the first, with the key all but still, is on its way out.
+RUNAWAY = 16
 DEFAULT_COUNT = {1: 31, 2: 13, 3: 7}
 
 

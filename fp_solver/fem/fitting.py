@@ -45,6 +45,11 @@ def pinned(space: BoxSpace, pins: Sequence[Array]) -> BoxSpace:
     return space.with_axes([with_pins(*pair) for pair in zip(space.axes, pins, strict=True)])
 
 
+def with_degrees(space: BoxSpace, rule: Callable[[Array], Array]) -> BoxSpace:
+    """The same cells. `rule` takes an axis's degrees to its new ones."""
+    return space.with_axes([axis.with_cells(axis.edges, rule(axis.degrees)) for axis in space.axes])
+
+
 def widened(space: BoxSpace, points: Array, reach: Array) -> BoxSpace:
     """With room for `reach` around each of the points, and cell edges at them."""
     axes = space.axes

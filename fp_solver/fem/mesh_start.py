@@ -62,9 +62,8 @@ class MeshDensity(Start):
         while team.sum(first.size) < LEAST_POINTS and not density.smooth:
             first = Patches(first.cells.halved(), first.degree, team)
         self._fitted = fitted = resolved(self._density, first, error)
-        if (values := density(places := fitted.patches.inner_coordinates)).min() < -1e-6 * abs(
-            values
-        ).max():
+        values = density(places := fitted.patches.inner_coordinates)
+        if values.min() < -1e-6 * abs(values).max():
             raise InputError(
                 f"{density.label} is {values.min():.3g} at "
                 f"{describe_point(as_points(places)[values.argmin()])}. A density is never "

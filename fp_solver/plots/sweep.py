@@ -147,7 +147,6 @@ def _axis(axes: Any, side: str, result: SweepResult, key: str) -> Any:
     axis.set_label_text(key, parse_math=False)
     if all(isinstance(x, int | float) for x in values):
         axes.set(**{f"{side}scale": "log" if result.scales[key] == "log" else "linear"})
-        axis.set_tick_params(which="minor", label1On=max(values) < 10 * min(values), labelsize=6)
         return np.array(values, dtype=float)
     axis.set_ticks(range(len(values)), map(_short, values), parse_math=False, fontsize=7)
     return np.arange(len(values), dtype=float)

@@ -14,7 +14,7 @@ from fp_solver.evolution.columns import history_columns
 from fp_solver.evolution.diagnostics import moment_columns
 from fp_solver.evolution.result import Result
 from fp_solver.fem.coupling import Coupling
-from fp_solver.fem.expectation import expectation
+from fp_solver.fem.expectation import observe
 from fp_solver.fem.fitting import pinned, plain_space
 from fp_solver.fem.pins import Pins
 from fp_solver.fem.snapshot import Snapshot
@@ -127,12 +127,9 @@ def _row(
     energies = variation.energies(density)
     entropy = space.weights @ xlogy(density, abs(density))
     energies["entropy"] = float(case.temperature_at(time) * entropy)
-    observed = {
-        name: expectation(f, snapshot, accuracy) for name, f in case.observed_functions().items()
-    }
     return (
         moment_columns(case, space, density)
         | energies
-        | observed
+        | observe(case, snapshot, accuracy)
         | {"time": time, "free_energy": np.nan if case.forces else sum(energies.values())}
     )
